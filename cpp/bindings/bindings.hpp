@@ -1,0 +1,51 @@
+// What the binding files share. They check views on the way in and make arrays on the way out.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include "core/parallel.hpp"
+#include "core/table.hpp"
+
+namespace fast_ols {
+
+namespace py = pybind11;
+
+// X, y and weights are each None, an array, or a list of blocks that stand side by side. A block is
+// a list of pieces from top to bottom, and a piece is an array or a pair (values, mask).
+// An array has one or two axes, or three for a stack of matrices. Arrow's bits come as
+// (bytes, first bit, count) in place of an array. Nothing is converted or copied, so the caller
+// keeps the arguments alive while the table is in use.
+Table to_table(py::handle x, py::handle y, py::handle weights);
+
+// A copy of the entries rounded to float64, and one with a last axis for hi and lo.
+py::array_t<double> to_array(const View& view);
+py::array_t<double> to_exact_array(const View& view);
+Matrix from_exact_array(py::handle array, Index rows, Index columns);
+
+// A new column-major array, and a view to fill it through.
+std::pair<py::array_t<double>, View> new_array(Index rows, Index columns);
+
+template <class T>
+py::array_t<T> to_array(const std::vector<T>& values) {
+  return py::array_t<T>(std::ssize(values), values.data());
+}
+
+void check_signals();
+
+// Runs work(workers) without the GIL. Ctrl-C ends it with KeyboardInterrupt.
+template <class Work>
+auto released(int threads, const Work& work) {
+  const py::gil_scoped_release release;
+  Workers workers(threads, check_signals);
+  return work(workers);
+}
+
+void register_runtime(py::module_& module);
+void register_fit(py::module_& module);
+void register_state(py::module_& module);
+void register_inference(py::module_& module);
+void register_arrow(py::module_& module);
+void register_labels(py::module_& module);
+
+}  // namespace fast_ols

@@ -1,0 +1,157 @@
+// Fitting, accumulating and predicting.
+#include "core/fit.hpp"
+
+#include <pybind11/stl.h>
+
+#include "bindings/options.hpp"
+#include "core/predict.hpp"
+
+namespace fast_ols {
+namespace {
+
+Settings make_settings(bool intercept, double ridge, const std::string& collinear,
+                       const std::string& missing, const std::string& precision,
+                       const std::string& weight_type, int threads) {
+  const Effort effort = precision == "extended" ? Effort::extended
+                        : precision == "mixed"  ? Effort::mixed
+                                                : Effort::automatic;
+  return {{missing == "drop" ? Missing::drop : Missing::raise, effort},
+          {intercept, ridge, collinear == "min_norm" ? Collinear::min_norm : Collinear::drop},
+          weight_type == "frequency",
+          threads};
+}
+
+template <class Value>
+py::array_t<double> per_target(const Solution& solution, const Value& value) {
+  py::array_t<double> result(solution.targets());
+  double* out = result.mutable_data();
+  for (Index t = 0; t < solution.targets(); ++t) out[t] = value(t);
+  return result;
+}
+
+py::array_t<double> slopes(const Solution& solution) {
+  const auto [array, out] = new_array(solution.features(), solution.targets());
+  for (Index t = 0; t < out.columns; ++t) {
+    for (Index j = 0; j < out.rows; ++j) out(j, t) = solution.slope(j, t);
+  }
+  return array;
+}
+
+// κ² is at most the inverse's norm times the number of columns, and that norm is an estimate.
+bool may_lose_digits(const Solution& solution) {
+  constexpr double kWarnedCondition = 1e9, kMargin = 16;
+  return kMargin * solution.inverse_norm * static_cast<double>(solution.rank) >=
+         square(kWarnedCondition);
+}
+
+Solution fit_table(const Table& table, const Settings& settings) {
+  return released(settings.threads, [&](Workers& workers) {
+    return fit(table, table.all_rows(), settings.reading, settings.model, workers);
+  });
+}
+
+// The solution, and whether there is nothing to say about it. None for anything but two valid
+// numpy arrays: _inputs.py reads the rest, and words every error.
+py::object fit_if_plain(py::handle x, py::handle y, const Settings& settings) {
+  static const PyTypeObject* ndarray = Py_TYPE(py::array_t<double>().ptr());
+  const auto rows_of = [](py::handle object) -> Index {
+    if (Py_TYPE(object.ptr()) != ndarray) return 0;
+    const auto array = py::reinterpret_borrow<py::array>(object);
+    const bool real = std::string_view("fiub").find(array.dtype().kind()) != std::string_view::npos;
+    return real && (array.ndim() == 1 || array.ndim() == 2) && array.size() ? array.shape(0) : 0;
+  };
+  const Index rows = rows_of(x);
+  if (rows == 0 || rows_of(y) != rows) return py::none();
+  const Table table = to_table(x, y, py::none());
+  if (std::min(rows, table.features()) > kLargestSide) return py::none();
+  try {
+    Solution solution = fit_table(table, settings);
+    const bool ordinary =
+        solution.tally.rows > 0 && solution.rank == table.features() && !may_lose_digits(solution);
+    return py::make_tuple(std::move(solution), ordinary);
+  } catch (const BadValue&) {
+    return py::none();
+  }
+}
+
+void register_solution(py::module_& module) {
+  using S = const Solution&;
+  py::class_<Solution>(module, "Solution")
+      .def("may_lose_digits", may_lose_digits)
+      .def("slopes", slopes)
+      .def("intercepts", [](S s) { return per_target(s, [&](Index t) { return s.intercept(t); }); })
+      .def("scaled_rss",
+           [](S s) {
+             return per_target(s, [&](Index t) { return s.by_target(Solution::kRss, t); });
+           })
+      .def("scaled_tss",
+           [](S s) {
+             return per_target(s, [&](Index t) { return s.by_target(Solution::kTotalSquare, t); });
+           })
+      .def("exponents", [](S s) { return to_array(s.frame.exponent); })
+      .def("status",
+           [](S s) {
+             return py::array_t<std::uint8_t>(
+                 std::ssize(s.status), reinterpret_cast<const std::uint8_t*>(s.status.data()));
+           })
+      .def_property_readonly("features", &Solution::features)
+      .def_property_readonly("targets", &Solution::targets)
+      .def_property_readonly("rows", [](S s) { return s.tally.rows; })
+      .def_property_readonly("dropped", [](S s) { return s.tally.dropped; })
+      .def_property_readonly("log_weights", [](S s) { return s.tally.log_weights; })
+      .def_property_readonly("weight_exponent", [](S s) { return s.frame.weight_exponent; })
+      .def_readonly("scaled_weight", &Solution::weight)
+      .def_readonly("rank", &Solution::rank)
+      .def_readonly("intercept_determined", &Solution::intercept_determined)
+      .def_readonly("holds_constant", &Solution::holds_constant)
+      .def_readonly("through_rows", &Solution::through_rows)
+      .def("predict", [](S s, py::handle x, py::handle y, const Settings& settings) {
+        const Table table = to_table(x, y, py::none());
+        check_columns(table, s);
+        const auto result = new_array(table.rows(), s.targets());
+        released(settings.threads, [&](Workers& workers) {
+          predict(table, s, settings.reading.missing, result.second, workers);
+        });
+        return result.first;
+      });
+}
+
+void register_moments(py::module_& module) {
+  using M = const Moments&;
+  py::class_<Moments>(module, "Moments")
+      .def_readonly("features", &Moments::features)
+      .def_readonly("targets", &Moments::targets)
+      .def_property_readonly("rows", [](M m) { return m.tally.rows; })
+      .def_property_readonly("dropped", [](M m) { return m.tally.dropped; })
+      .def_property_readonly(
+          "weight", [](M m) { return times_two_to(m.weight().hi, m.frame.weight_exponent); })
+      .def("merge", merge, py::call_guard<py::gil_scoped_release>())
+      .def("select", select_features, py::call_guard<py::gil_scoped_release>())
+      .def("solve", [](M m, const Settings& settings) {
+        return released(settings.threads,
+                        [&](Workers& workers) { return solve(m, settings.model, workers); });
+      });
+}
+
+}  // namespace
+
+void register_fit(py::module_& module) {
+  module.attr("LARGEST_SIDE") = kLargestSide;
+  py::class_<Settings>(module, "Settings").def(py::init(&make_settings));
+  register_solution(module);
+  register_moments(module);
+
+  module.def("fit", [](py::handle x, py::handle y, py::handle weights, const Settings& settings) {
+    return fit_table(to_table(x, y, weights), settings);
+  });
+  module.def("fit_if_plain", fit_if_plain);
+  module.def("accumulate",
+             [](py::handle x, py::handle y, py::handle weights, const Settings& settings) {
+               const Table table = to_table(x, y, weights);
+               return released(settings.threads, [&](Workers& workers) {
+                 return accumulate(table, table.all_rows(), settings.reading, workers);
+               });
+             });
+}
+
+}  // namespace fast_ols

@@ -1,0 +1,25 @@
+// Options as Python sends them. _options.py has checked them.
+#pragma once
+
+#include "bindings/bindings.hpp"
+#include "core/accumulate.hpp"
+
+namespace fast_ols {
+
+// Built once for each distinct set of options, so that a small fit does not pay to convert them.
+struct Settings {
+  Reading reading;
+  Model model;
+  bool frequency;
+  int threads;
+};
+
+// Throws unless the table has the solution's features, and its targets if it has any.
+inline void check_columns(const Table& table, const Solution& solution) {
+  if (table.features() != solution.features() ||
+      (table.targets() && table.targets() != solution.targets())) {
+    throw py::value_error("the data do not have the columns of the fit");
+  }
+}
+
+}  // namespace fast_ols

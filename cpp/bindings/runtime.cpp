@@ -1,0 +1,49 @@
+// Kernels, threads, signals and errors.
+#include "bindings/bindings.hpp"
+#include "core/survey.hpp"
+
+// threadpoolctl finds these by name in the loaded library.
+extern "C" {
+[[gnu::visibility("default")]] int fast_ols_get_num_threads() {
+  return fast_ols::default_threads();
+}
+[[gnu::visibility("default")]] void fast_ols_set_num_threads(int threads) {
+  fast_ols::set_default_threads(threads);
+}
+}
+
+namespace fast_ols {
+
+void check_signals() {
+  const py::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+void register_runtime(py::module_& module) {
+  static const py::handle bad_value =
+      py::exception<BadValue>(module, "BadValue", PyExc_ValueError).release();
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const BadValue& bad) {
+      const char* kinds[] = {"missing", "infinite", "negative"};
+      py::set_error(bad_value, py::make_tuple(kinds[static_cast<int>(bad.kind)], bad.row,
+                                              bad.column, bad.rows_with_missing));
+    }
+  });
+
+  module.def("kernel", [] { return kernels().name; });
+  module.def("use_kernel", [](const std::string& name) { return use_kernels(name.c_str()); });
+  module.def("available_kernels", [] {
+    py::list names;
+    for (const Kernels* const* table = available_kernels(); *table; ++table)
+      names.append((*table)->name);
+    return names;
+  });
+  module.def("default_threads", default_threads);
+  module.def("spin", [](Index steps) {
+    return released(1, [&](Workers&) { return kernels().spin(steps); });
+  });
+}
+
+}  // namespace fast_ols

@@ -1,0 +1,245 @@
+#include "core/accumulate.hpp"
+
+#include <stdexcept>
+
+#include "core/judge.hpp"
+
+namespace fast_ols {
+namespace {
+
+// Float32 products need a second pass, which pays from this many features on.
+constexpr Index kFewestMixedFeatures = 80;
+// Each repeat gains the pass's full precision in the centre or the guess, so more cannot help.
+constexpr int kMostRepeats = 3;
+
+Solution without_rows(const Tally& tally) {
+  Solution nothing;
+  nothing.tally = tally;
+  return nothing;
+}
+
+class Accumulation {
+ public:
+  Accumulation(const Table& table, Rows rows, const Reading& reading, const Model& model,
+               bool single_model, Workers& workers)
+      : table_(table), rows_(rows), model_(model), workers_(workers) {
+    plan_.frame = Frame(table.columns());
+    plan_.missing = reading.missing;
+    plan_.precision = first_precision(reading.effort, single_model);
+    centre_on_sample(plan_.frame, table, rows);
+    if (plan_.precision != Precision::extended) try_on_sample();
+    do {
+      workers_.checkpoint();
+    } while (!attempt());
+  }
+
+  Moments moments() && { return std::move(moments_); }
+
+  Solution solution() && {
+    if (moments_.tally.rows == 0) return without_rows(moments_.tally);
+    if (!solver_) solver_.emplace(moments_, model_, workers_);
+    return std::move(*solver_).finish(noise_of(exposure_.features), workers_);
+  }
+
+ private:
+  Precision first_precision(Effort effort, bool single_model) const {
+    const Index p = table_.features();
+    const bool small = rows_.count * table_.columns() <= kAlwaysExtendedCells;
+    if (effort == Effort::extended || small || rows_.count <= p) return Precision::extended;
+    const bool pays =
+        p >= kFewestMixedFeatures && 16 * table_.targets() <= p && rows_.count >= 4 * p;
+    if (!single_model || !pays) return Precision::float64;
+    bool narrow = true;
+    for (Index j = 0; j < p; ++j) narrow &= table_.stored_unit(j) > kStoredDoubleUnit;
+    return narrow || effort == Effort::mixed ? Precision::float32 : Precision::float64;
+  }
+
+  // Fits a sample from all over the rows, for about 1% of the work, so that the first full pass is
+  // usually the right one.
+  void try_on_sample() {
+    constexpr Index kShare = 128, kMostRows = 1 << 14, kRun = 32;
+    const Index fewest = std::max<Index>(256, 4 * table_.features());
+    if (rows_.count < kShare / 2 * fewest) return;
+    const Index runs = std::max(fewest, std::min(rows_.count / kShare, kMostRows)) / kRun;
+    std::vector<Index> order(runs * kRun);
+    for (Index i = 0; i < std::ssize(order); ++i) {
+      order[i] = rows_[(rows_.count - kRun) * (i / kRun) / (runs - 1) + i % kRun];
+    }
+    const Precision intended = std::exchange(plan_.precision, Precision::float64);
+    const bool usable = sum({0, std::ssize(order), order.data()}) && moments_.tally.rows > 0;
+    plan_.precision = exposure_.features = intended;
+    if (!usable) return;
+    if (is_off_centre())
+      recentre();
+    else if (!features_hold())
+      raise_precision();
+    else if (intended == Precision::float64)
+      judge_and_revise_targets();
+    if (plan_.precision == Precision::float64 && intended == Precision::float32) try_on_sample();
+    plan_.targets_only = false;
+    repeats_ = 0;
+  }
+
+  // One pass. Returns true if its moments will do, and otherwise leaves a better plan.
+  bool attempt() {
+    const bool in_range = sum(rows_);
+    if (!in_range || has_hidden_values()) {
+      if (plan_.precision == Precision::float32) {
+        plan_.precision = Precision::float64;
+        return false;
+      }
+      if (scaled_) throw std::range_error("the weights span too wide a range for float64");
+      rescale();
+      return false;
+    }
+    if (moments_.tally.rows == 0) return true;
+    if (!plan_.targets_only && repeats_ < kMostRepeats && is_off_centre()) {
+      ++repeats_;
+      recentre();
+      return false;
+    }
+    if (plan_.precision == Precision::extended) return true;
+    if (features_hold()) return judge_and_revise_targets();
+    raise_precision();
+    return false;
+  }
+
+  // Returns whether the sums stayed within range. NaN and infinity show here at no cost.
+  bool sum(Rows rows) {
+    solver_.reset();
+    if (!plan_.targets_only) moments_ = {};
+    Sums sums = cross_products(table_, rows, plan_, workers_);
+    const Index p = table_.features(), first_target = plan_.targets_only ? 1 : 1 + p;
+    exposure_.squares.resize(table_.columns());
+    exposure_.targets = plan_.precision;
+    for (Index t = 0; t < table_.targets(); ++t) {
+      exposure_.squares[p + t] = sums.products(1 + p, first_target + t);
+    }
+    if (!plan_.targets_only) {
+      exposure_.features = plan_.precision;
+      for (Index j = 0; j < p; ++j) exposure_.squares[j] = sums.products(1 + j, 1 + j);
+    }
+    moments_ = to_moments(std::move(sums), table_, plan_, &moments_, workers_);
+
+    const bool single = plan_.precision == Precision::float32;
+    const auto in_range = [&](double value) {
+      // The narrow range keeps a panel's float32 sums normal.
+      return single ? value >= 1e-20 && value <= 1e30
+                    : value >= kSmallestSquare && value <= kLargestSquare;
+    };
+    const double weight = moments_.weight().hi;
+    if (!in_range(weight) && !(weight == 0 && moments_.tally.rows == 0)) return false;
+    for (Index j = 0; j < table_.columns(); ++j) {
+      const double total = exposure_.squares[j] + moments_.uncentred_square(j);
+      // A sum of exactly zero is checked against the data, unless the centre rules out underflow.
+      const bool zero = total == 0 && (moments_.frame.centre[j] == 0 || weight == 0);
+      if (!zero && !in_range(total)) return false;
+      if (single && !in_range(exposure_.squares[j]) &&
+          !(exposure_.squares[j] == 0 && std::abs(plan_.frame.centre[j]) >= 0.5))
+        return false;
+    }
+    return true;
+  }
+
+  // Whether a column that summed to zero holds values whose squares underflowed.
+  bool has_hidden_values() const {
+    if (scaled_ || moments_.tally.rows == 0) return false;
+    std::vector<Index> blank;
+    for (Index j = 0; j < table_.columns(); ++j) {
+      if (exposure_.squares[j] == 0 && moments_.uncentred_square(j) == 0) blank.push_back(j);
+    }
+    if (blank.empty()) return false;
+    const std::vector<double> largest = largest_values(table_, rows_, blank, 0, false, workers_);
+    return std::any_of(largest.begin(), largest.end(), [](double v) { return v > 0 && v < 1; });
+  }
+
+  void rescale() {
+    check_values(table_, rows_, plan_.missing, workers_);
+    scale_to_unit(plan_.frame, table_, rows_, plan_.missing, workers_);
+    centre_on_sample(plan_.frame, table_, rows_);
+    plan_.guess = {};
+    plan_.targets_only = false;
+    scaled_ = true;
+  }
+
+  bool is_off_centre() const {
+    for (Index j = 0; j < table_.columns(); ++j) {
+      if (j >= table_.features() && !plan_.guess.empty()) break;
+      if (exposure_.squares[j] > kOffCentre * moments_.centred_square(j) &&
+          exposure_.squares[j] > 0)
+        return true;
+    }
+    return false;
+  }
+
+  void recentre() { plan_.frame.centre = moments_.frame.centre; }
+
+  bool features_hold() {
+    solver_.emplace(moments_, model_, workers_);
+    // A ridge that needed a scale of its own has left the exposure in another.
+    return solver_->system().frame.exponent == moments_.frame.exponent &&
+           features_are_sound(*solver_, exposure_);
+  }
+
+  void raise_precision() {
+    plan_.precision =
+        exposure_.features == Precision::float32 ? Precision::float64 : Precision::extended;
+    plan_.guess = {};
+    plan_.targets_only = false;
+    repeats_ = 0;
+    if (plan_.precision != Precision::extended) return;
+    // Shifting a value that is far from the centre rounds it, and carrying that error doubles the
+    // work. A column that straddles zero loses only a few of its hundred bits by staying put.
+    for (Index j = 0; j < table_.columns(); ++j) {
+      const bool near_zero =
+          2 * moments_.uncentred_square(j) <= kOffCentre * moments_.centred_square(j);
+      if (near_zero) plan_.frame.centre[j] = 0;
+    }
+  }
+
+  bool judge_and_revise_targets() {
+    const Verdict verdict = judge_targets(*solver_, exposure_, plan_.guess);
+    if (verdict == Verdict::sound) return true;
+    if (verdict == Verdict::needs_extended || ++repeats_ > kMostRepeats) {
+      raise_precision();
+      return false;
+    }
+    recentre();
+    plan_.guess = Matrix::copy_of(solver_->coef(), Digits::float64);
+    plan_.precision = Precision::float64;
+    plan_.targets_only = true;
+    return false;
+  }
+
+  const Table& table_;
+  Rows rows_;
+  Model model_;
+  Workers& workers_;
+  Plan plan_;
+  bool scaled_ = false;
+  int repeats_ = 0;
+  Moments moments_;
+  Exposure exposure_;
+  std::optional<Solver> solver_;  // of `moments_`
+};
+
+}  // namespace
+
+Moments accumulate(const Table& table, Rows rows, const Reading& reading, Workers& workers) {
+  // Errors that are small against the centred XᵀX in every direction stay so when columns are left
+  // out, or when a mean, a ridge or more rows are added.
+  return Accumulation(table, rows, reading, Model{}, false, workers).moments();
+}
+
+Solution fit_moments(const Table& table, Rows rows, const Reading& reading, const Model& model,
+                     Workers& workers) {
+  return Accumulation(table, rows, reading, model, true, workers).solution();
+}
+
+Solution solve(const Moments& moments, const Model& model, Workers& workers) {
+  if (moments.tally.rows == 0) return without_rows(moments.tally);
+  // A combination that is exactly constant cannot have passed as float64.
+  return Solver(moments, model, workers).finish(noise_of(Precision::extended), workers);
+}
+
+}  // namespace fast_ols

@@ -1,0 +1,201 @@
+#include "core/cross_products.hpp"
+
+#include "core/panel_products.hpp"
+
+namespace fast_ols {
+namespace {
+
+// Panels added in float64 before their sum moves to the double-double total.
+constexpr Index kPanelsPerFlush = 16;
+// Up to this many features each thread sums whole triangles. Beyond it they share one.
+constexpr Index kNarrowFeatures = 320;
+// Columns in a block of a shared triangle, and targets taken at a time.
+constexpr Index kBlockColumns = 120;
+
+// The work on one range of targets.
+struct Pass {
+  const Table& table;
+  Rows rows;
+  const Plan& plan;
+  Range targets;
+  bool targets_only;
+
+  Index leading() const { return 1 + table.features(); }
+  Index panel_columns() const { return leading() + targets.count; }
+  Index first_target() const { return targets_only ? 1 : leading(); }
+
+  Matrix zeros(Digits digits) const {
+    return Matrix::zeros(leading() + 1, first_target() + targets.count, digits);
+  }
+
+  // Longer panels spread the cost of summing a tile's lanes; shorter ones stay in cache. The
+  // extended sums' error grows with the square of the length.
+  Index panel_rows() const {
+    if (plan.precision == Precision::extended) return 128;
+    if (plan.precision == Precision::float32) return 512;
+    return targets_only && panel_columns() > 2 * kBlockColumns ? 64 : 256;
+  }
+
+  template <class Visit>
+  void for_patches(const Visit& visit) const {
+    const Range all{0, panel_columns()}, front{0, leading()}, back{leading(), targets.count};
+    if (targets_only) {
+      visit(Patch{front, back, Shape::rectangle, 0, 1});
+      visit(Patch{front, {0, 1}, Shape::rectangle, 0, 0});
+    } else if (targets.count <= 1) {
+      return visit(Patch{all, all, Shape::upper, 0, 0});
+    } else {
+      visit(Patch{front, all, Shape::upper, 0, 0});
+    }
+    visit(Patch{back, back, Shape::diagonal, leading(), first_target()});
+  }
+};
+
+void flush(const View& total, const View& partial) {
+  kernels().add(total, partial);
+  fill_zero(partial);
+}
+
+// Rows in a task: enough to outweigh its set-up, and few enough to balance and to interrupt.
+Index task_rows(const Pass& pass) {
+  constexpr Index kFewestCycles = 50'000, kMostCycles = 8'000'000, kTasks = 32;
+  const Index products =
+      (pass.targets_only ? pass.targets.count : pass.panel_columns()) * pass.leading();
+  const Index cycles_per_row = products / 16 + pass.panel_columns();
+  const Index rows = std::clamp(pass.rows.count / kTasks, kFewestCycles / cycles_per_row,
+                                kMostCycles / cycles_per_row);
+  return round_up(std::max(rows, 4 * pass.panel_rows()), pass.panel_rows());
+}
+
+Sums split_rows(const Pass& pass, Workers& workers) {
+  const Index step = task_rows(pass), height = pass.panel_rows();
+  const Index tasks = std::max<Index>(1, count_steps(pass.rows.count, step));
+  struct Scratch {
+    ProductPanel panel;
+    Matrix partial;
+    Scratch(const Pass& p, Index capacity)
+        : panel(p.table, p.plan, p.targets, capacity), partial(p.zeros(Digits::float64)) {}
+  };
+  PerSlot<Scratch> scratches(workers, tasks);
+
+  const auto sum_task = [&](Index task, int slot) {
+    Scratch& scratch = scratches.get(slot, pass, std::min(height, pass.rows.count));
+    const Rows own = pass.rows.part(task * step, step);
+    Sums sums{pass.zeros(Digits::extended), {}};
+    Index unflushed = 0;
+    for (Index i = 0; i < own.count; i += height) {
+      sums.tally += scratch.panel.read(own.part(i, height));
+      Upcoming next{};
+      if (i + height < own.count) next = scratch.panel.upcoming(own.part(i + height, height));
+      bool changed = false;
+      pass.for_patches([&](const Patch& patch) {
+        changed |= scratch.panel.add_products(patch, patch.in(sums.products),
+                                              patch.in(scratch.partial), std::exchange(next, {}));
+      });
+      unflushed += changed;
+      if (unflushed == kPanelsPerFlush || (unflushed && i + height >= own.count)) {
+        flush(sums.products, scratch.partial);
+        unflushed = 0;
+      }
+    }
+    return sums;
+  };
+  return reduce(workers, tasks, sum_task, [](Sums& total, const Sums& part) {
+    kernels().add(total.products, part.products);
+    total.tally += part.tally;
+  });
+}
+
+std::vector<Patch> blocks_of(const Pass& pass) {
+  std::vector<Patch> blocks;
+  pass.for_patches([&](const Patch& whole) {
+    if (whole.shape != Shape::upper) return blocks.push_back(whole);
+    for (Index j = 0; j < whole.right.count; j += kBlockColumns) {
+      for (Index i = 0; i <= j && i < whole.left.count; i += kBlockColumns) {
+        blocks.push_back({{i, std::min(kBlockColumns, whole.left.count - i)},
+                          {j, std::min(kBlockColumns, whole.right.count - j)},
+                          i == j ? Shape::upper : Shape::rectangle,
+                          i,
+                          j});
+      }
+    }
+  });
+  const auto work = [](const Patch& block) {
+    const Index products = block.left.count * block.right.count;
+    return block.shape == Shape::rectangle ? products
+           : block.shape == Shape::upper   ? products / 2
+                                           : 0;
+  };
+  std::stable_sort(blocks.begin(), blocks.end(),
+                   [&](const Patch& a, const Patch& b) { return work(a) > work(b); });
+  return blocks;
+}
+
+// Threads pack a slab of panels together, then each sums its own blocks of the one triangle.
+Sums split_columns(const Pass& pass, Workers& workers) {
+  constexpr Index kSlabRows = 1024;
+  const Index height = pass.panel_rows();
+  const std::vector<Patch> blocks = blocks_of(pass);
+  std::vector<std::optional<ProductPanel>> panels(kSlabRows / height);
+  std::vector<Tally> tallies(panels.size());
+  PerSlot<Matrix> partials(workers, std::ssize(blocks));
+  Sums sums{pass.zeros(Digits::extended), {}};
+
+  for (Index first = 0; first < pass.rows.count; first += kSlabRows) {
+    const Rows slab = pass.rows.part(first, kSlabRows);
+    const Index used = count_steps(slab.count, height);
+    workers.for_each(used, [&](Index i, int) {
+      if (!panels[i])
+        panels[i].emplace(pass.table, pass.plan, pass.targets, std::min(height, slab.count));
+      tallies[i] += panels[i]->read(slab.part(i * height, height));
+    });
+    workers.for_each(std::ssize(blocks), [&](Index task, int slot) {
+      const View total = blocks[task].in(sums.products);
+      const View partial = partials.get(slot, kBlockColumns, kBlockColumns, Digits::float64)
+                               .block(0, 0, total.rows, total.columns);
+      fill_zero(partial);
+      for (Index i = 0; i < used; ++i) panels[i]->add_products(blocks[task], total, partial);
+      kernels().add(total, partial);
+    });
+  }
+  for (const Tally& tally : tallies) sums.tally += tally;
+  return sums;
+}
+
+Sums run(const Pass& pass, Workers& workers) {
+  const bool wide = !pass.targets_only && pass.table.features() > kNarrowFeatures;
+  return wide ? split_columns(pass, workers) : split_rows(pass, workers);
+}
+
+}  // namespace
+
+Sums cross_products(const Table& table, Rows rows, const Plan& plan, Workers& workers) {
+  const Index targets = table.targets();
+  const Pass whole{table, rows, plan, {0, targets}, plan.targets_only};
+  if (targets <= kBlockColumns) return run(whole, workers);
+
+  // Many targets go in blocks, and only the first forms XᵀX.
+  Sums sums{Matrix(whole.leading() + 1, whole.first_target() + targets, Digits::extended), {}};
+  const auto sum_block = [&](Index block, int) {
+    const Index first = block * kBlockColumns;
+    const Pass pass{table,
+                    rows,
+                    plan,
+                    {first, std::min(kBlockColumns, targets - first)},
+                    plan.targets_only || block > 0};
+    const Sums part = run(pass, workers);
+    const Index skipped = block > 0 ? 1 : 0, width = part.products.columns - skipped;
+    copy(sums.products.column_range(block > 0 ? whole.first_target() + first : 0, width),
+         part.products.column_range(skipped, width));
+    if (block == 0) sums.tally = part.tally;
+  };
+  const Index blocks = count_steps(targets, kBlockColumns);
+  if (blocks * task_rows(whole) >= rows.count && table.features() <= kNarrowFeatures) {
+    workers.for_each(blocks, sum_block);
+  } else {
+    for (Index block = 0; block < blocks; ++block) sum_block(block, 0);
+  }
+  return sums;
+}
+
+}  // namespace fast_ols

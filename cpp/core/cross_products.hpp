@@ -1,0 +1,31 @@
+// The pass: XᵀX and Xᵀy in one blocked, threaded reading of the rows.
+#pragma once
+
+#include "core/panel.hpp"
+
+namespace fast_ols {
+
+enum class Precision { float32, float64, extended };
+
+struct Plan {
+  Frame frame;
+  Precision precision = Precision::float64;
+  Missing missing = Missing::raise;
+  // If given (p × k), y - X·guess stands in for y, so that a close fit's rss does not cancel.
+  Matrix guess{};
+  // Leaves out XᵀX, for a second look at the targets.
+  bool targets_only = false;
+};
+
+// With Z = √w·[1, X, y] in the plan's frame, `products` is the upper part of ZᵀZ down to the last
+// feature's row, and one more row that holds each target's square. YᵀY is never formed.
+// With `targets_only`, the features' columns give way to a full column 0.
+struct Sums {
+  Matrix products;
+  Tally tally;
+};
+
+// The bits depend on the rows and the plan, and not on the number of threads.
+Sums cross_products(const Table& table, Rows rows, const Plan& plan, Workers& workers);
+
+}  // namespace fast_ols

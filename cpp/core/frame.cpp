@@ -1,0 +1,59 @@
+#include "core/frame.hpp"
+
+#include <numeric>
+
+namespace fast_ols {
+namespace {
+
+double median(double a, double b, double c) {
+  return std::max(std::min(a, b), std::min(std::max(a, b), c));
+}
+
+}  // namespace
+
+bool Frame::is_scaled() const {
+  return weight_exponent || std::any_of(exponent.begin(), exponent.end(), std::identity{});
+}
+
+void centre_on_sample(Frame& frame, const Table& table, Rows rows) {
+  if (rows.count == 0) return;
+  constexpr Index kSample = 9, kColumns = 64;
+  Index order[kSample];
+  for (Index i = 0; i < kSample; ++i) order[i] = rows[(2 * i + 1) * rows.count / (2 * kSample)];
+  const Rows sample{0, kSample, order};
+
+  double weights[kSample] = {1, 1, 1, 1, 1, 1, 1, 1, 1};
+  if (table.weighted())
+    table.read(sample, table.columns(), {weights, nullptr, kSample, 1, kSample});
+  double cells[kSample * kColumns];
+  for (Index first = 0; first < table.columns(); first += kColumns) {
+    const View values{cells, nullptr, kSample, std::min(kColumns, table.columns() - first),
+                      kSample};
+    table.read(sample, first, values);
+    for (Index j = 0; j < values.columns; ++j) {
+      double* v = values.column(j);
+      Index usable = 0;
+      for (Index i = 0; i < kSample; ++i) {
+        if (weights[i] > 0 && std::isfinite(v[i])) v[usable++] = v[i];
+      }
+      for (Index i = usable; i < kSample; ++i) v[i] = usable ? v[i - usable] : 0;
+      const double middle =
+          median(median(v[0], v[3], v[6]), median(v[1], v[4], v[7]), median(v[2], v[5], v[8]));
+      frame.centre[first + j] = times_two_to(middle, -frame.exponent[first + j]);
+    }
+  }
+}
+
+void scale_to_unit(Frame& frame, const Table& table, Rows rows, Missing missing, Workers& workers) {
+  const bool drop = missing == Missing::drop;
+  if (table.weighted()) {
+    const double heaviest = largest_values(table, rows, {table.columns()}, 0, drop, workers)[0];
+    frame.weight_exponent = (exponent_of(heaviest) + 2) & ~1;
+  }
+  std::vector<Index> all(table.columns());
+  std::iota(all.begin(), all.end(), 0);
+  const auto largest = largest_values(table, rows, all, frame.weight_exponent, drop, workers);
+  std::transform(largest.begin(), largest.end(), frame.exponent.begin(), exponent_of);
+}
+
+}  // namespace fast_ols

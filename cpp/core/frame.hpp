@@ -1,0 +1,30 @@
+// The coordinates in which rows are summed.
+#pragma once
+
+#include <vector>
+
+#include "core/survey.hpp"
+
+namespace fast_ols {
+
+// Column j is read as x·2^-exponent[j] - centre[j], and a weight as w·2^-weight_exponent.
+// Rows are shifted before they are squared: a Unix timestamp would otherwise spend all sixteen
+// digits on its mean. The exponents are zero unless squares would overflow or underflow.
+struct Frame {
+  std::vector<double> centre;
+  std::vector<int> exponent;
+  int weight_exponent = 0;  // even, so that √w scales exactly
+
+  Frame() = default;
+  explicit Frame(Index columns) : centre(columns), exponent(columns) {}
+  bool is_scaled() const;
+};
+
+// Centres each column on a median of a few rows from all over: data arrive sorted, and the first
+// row may be an outlier or weigh nothing. A constant column becomes exactly zero.
+void centre_on_sample(Frame& frame, const Table& table, Rows rows);
+
+// Sets the exponents that bring each column, and the weights, to about 1.
+void scale_to_unit(Frame& frame, const Table& table, Rows rows, Missing missing, Workers& workers);
+
+}  // namespace fast_ols

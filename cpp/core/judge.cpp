@@ -1,0 +1,81 @@
+#include "core/judge.hpp"
+
+namespace fast_ols {
+namespace {
+
+// How much the solve enlarges errors in the cross-products, which scale with `exposure.squares`.
+struct Amplification {
+  double of_products;  // relative to those squares
+  double of_coef;      // into ‖D·coef‖
+};
+
+Amplification amplification(const Solver& solver, const Exposure& exposure) {
+  const Factorisation& factorisation = solver.factorisation();
+  const double own = std::max(1.0, factorisation.inverse_norm(exposure.squares.data()));
+  return {own, std::sqrt(own * std::max(1.0, factorisation.inverse_norm()))};
+}
+
+// Errors in different entries are nearly independent, so they add up like a random walk.
+double spread(const Solver& solver) {
+  return std::sqrt(static_cast<double>(solver.system().features + 1));
+}
+
+}  // namespace
+
+double noise_of(Precision precision) {
+  if (precision == Precision::extended) return square(kExtendedResolution);
+  return kSumRoundoffs * (precision == Precision::float32 ? kSingleRoundoff : kRoundoff);
+}
+
+bool features_are_sound(const Solver& solver, const Exposure& exposure) {
+  const Moments& system = solver.system();
+  const double noise = noise_of(exposure.features);
+  for (Index j = 0; j < system.features; ++j) {
+    // Only a column that varies by less than its own rounding is surely dependent.
+    const double unit = system.stored_unit[j];
+    const bool constant = exposure.squares[j] <= square(unit) * system.uncentred_square(j);
+    if (solver.factorisation().is_dependent(j) && !constant) return false;
+  }
+  const double error = noise * amplification(solver, exposure).of_products;
+  return exposure.features == Precision::float32 ? error <= kMixedVarianceTolerance
+                                                 : error * spread(solver) <= kCoefficientTolerance;
+}
+
+Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Matrix& guess) {
+  const Moments& system = solver.system();
+  const Index p = system.features;
+  const double feature_noise = noise_of(exposure.features),
+               target_noise = noise_of(exposure.targets);
+  const double gain = amplification(solver, exposure).of_coef * spread(solver);
+  Verdict verdict = Verdict::sound;
+  for (Index t = 0; t < system.targets; ++t) {
+    double unguessed = 0, guessed = 0, scaled_coef = 0;
+    for (Index j = 0; j < p; ++j) {
+      const double slope = solver.coef()(j, t), assumed = guess.empty() ? 0 : guess(j, t);
+      unguessed += square(slope - assumed) * exposure.squares[j];
+      guessed += square(assumed) * exposure.squares[j];
+      scaled_coef += square(slope) * system.centred_square(j);
+    }
+    const double summed = exposure.squares[p + t], rss = solver.rss(t);
+    const double rounding_of_y = square(kRoundoff) * system.uncentred_square(p + t);
+
+    // Forming y - X·guess rounds each row. That must not show in rss, or else be of the order of
+    // y's own rounding, which the promise allows.
+    constexpr double kOrderOfRounding = 8;
+    const double guess_rounding = square(kRoundoff) * guessed;
+    if (guess_rounding > square(kRssTolerance) * rss + square(kOrderOfRounding) * rounding_of_y) {
+      return Verdict::needs_extended;
+    }
+    const double coef_error =
+        gain * (feature_noise * std::sqrt(unguessed) + target_noise * std::sqrt(summed));
+    const double rss_error = 2 * (feature_noise * unguessed + target_noise * summed);
+    const double size = std::sqrt(std::max({scaled_coef, system.centred_square(p + t), 0.0}));
+    if (!(coef_error <= kCoefficientTolerance * size &&
+          rss_error <= kRssTolerance * rss + rounding_of_y)) {
+      verdict = Verdict::needs_better_guess;
+    }
+  }
+  return verdict;
+}
+
+}  // namespace fast_ols

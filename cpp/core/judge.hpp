@@ -1,0 +1,26 @@
+// Decides whether the rounding of a pass can have broken a promise.
+#pragma once
+
+#include "core/solver.hpp"
+
+namespace fast_ols {
+
+// The relative error of a pass's cross-products.
+double noise_of(Precision precision);
+
+// What the rounding errors of a pass are proportional to.
+struct Exposure {
+  std::vector<double> squares;  // of each column as it was summed: shifted, and less the guess
+  Precision features;           // of XᵀX
+  Precision targets;            // of Xᵀy and yᵀy
+};
+
+// Whether XᵀX is good for the rank, the covariance and any refinement.
+bool features_are_sound(const Solver& solver, const Exposure& exposure);
+
+enum class Verdict { sound, needs_better_guess, needs_extended };
+
+// Whether the coefficients and rss are within their tolerances, given sound features.
+Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Matrix& guess);
+
+}  // namespace fast_ols

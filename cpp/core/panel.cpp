@@ -1,0 +1,103 @@
+#include "core/panel.hpp"
+
+#include <numbers>
+
+namespace fast_ols {
+
+Panel::Panel(const Table& table, const Frame& frame, Range targets, Index capacity, Digits digits,
+             Missing missing)
+    : table_(table),
+      frame_(frame),
+      targets_(targets),
+      missing_(missing),
+      scaled_(frame.is_scaled()),
+      storage_(round_up(capacity, kRowMultiple), 1 + table.features() + targets.count, digits) {}
+
+// visit(first column in the table, the panel's columns for it)
+template <class Visit>
+void Panel::for_ranges(const Visit& visit) const {
+  if (targets_.first == 0) return visit(0, values_.column_range(1, values_.columns - 1));
+  visit(0, features());
+  visit(table_.features() + targets_.first, targets());
+}
+
+Tally Panel::read(Rows rows) {
+  values_ = storage_.row_range(0, round_up(rows.count, kRowMultiple));
+  if (rows.count < values_.rows) {
+    const View padding = values_.row_range(values_.rows - kRowMultiple, kRowMultiple);
+    for (Index j = 0; j < padding.columns; ++j) std::fill_n(padding.column(j), kRowMultiple, 0.0);
+    ones_ = std::min(ones_, values_.rows - kRowMultiple);
+  }
+  read_weights(rows);
+  const bool plain = !storage_.lo && !scaled_ && missing_ == Missing::raise;
+  return plain ? read_directly(rows) : read_in_steps(rows);
+}
+
+void Panel::read_weights(Rows rows) {
+  if (table_.weighted()) return table_.read(rows, table_.columns(), values_.column_range(0, 1));
+  if (ones_ < rows.count) std::fill(values_.hi + ones_, values_.hi + rows.count, 1.0);
+  ones_ = std::max(ones_, rows.count);
+}
+
+Tally Panel::root_weights(Index rows, Index dropped) {
+  if (!table_.weighted()) {
+    if (values_.lo) std::fill_n(values_.lo, values_.rows, 0.0);
+    return {rows - dropped, dropped, 0};
+  }
+  for (Index i = 0; frame_.weight_exponent && i < rows; ++i) {
+    // A weight keeps its sign, and its row still counts, even where the scaled value underflows.
+    const double weight = values_(i), scaled = std::ldexp(weight, -frame_.weight_exponent);
+    values_(i) = scaled == 0 && weight != 0 ? std::copysign(0x1p-1074, weight) : scaled;
+  }
+  const WeightSummary weights = kernels().root_weights(values_.column_range(0, 1));
+  const double scale = static_cast<double>(weights.positive * frame_.weight_exponent);
+  return {weights.positive, dropped, weights.log_sum + scale * std::numbers::ln2};
+}
+
+Tally Panel::read_directly(Rows rows) {
+  const Tally tally = root_weights(rows.count, 0);
+  for_ranges([&](Index first, const View& out) {
+    table_.read(rows, first, frame_.centre.data() + first, values_.hi, out);
+  });
+  return tally;
+}
+
+Tally Panel::read_in_steps(Rows rows) {
+  for_ranges([&](Index first, const View& out) { table_.read(rows, first, out); });
+  const Index dropped = missing_ == Missing::drop ? kernels().drop_missing(values_) : 0;
+  if (dropped) ones_ = 0;
+  const Tally tally = root_weights(rows.count, dropped);
+  if (scaled_) scale(rows.count);
+
+  const bool all_ones = !table_.weighted() && tally.rows == values_.rows;
+  const bool one_range = targets_.first == 0;
+  const View factor = values_.block(0, 0, all_ones && one_range ? 0 : values_.rows, 1);
+  bool inexact = false;
+  for_ranges([&](Index first, const View& out) {
+    inexact |= kernels().centre_rows(out, frame_.centre.data() + first, factor);
+  });
+  if (!inexact && !table_.weighted()) values_ = values_.rounded();
+  return tally;
+}
+
+void Panel::scale(Index rows) {
+  for_ranges([&](Index first, const View& out) {
+    for (Index j = 0; j < out.columns; ++j) {
+      // Rows without weight had no say in the scale, and could overflow.
+      const PowerOfTwo scale(-frame_.exponent[first + j]);
+      for (Index i = 0; i < rows; ++i) out(i, j) = scale(out(i, j) * (values_(i) != 0));
+    }
+  });
+}
+
+Upcoming Panel::upcoming(Rows rows) {
+  upcoming_.clear();
+  const Index bytes = values_.rows * static_cast<Index>(sizeof(double));
+  if (table_.weighted()) table_.list_memory(rows, table_.columns(), 1, bytes, upcoming_);
+  for_ranges([&](Index first, const View& out) {
+    table_.list_memory(rows, first, out.columns, bytes, upcoming_);
+  });
+  return {upcoming_.data(), std::ssize(upcoming_)};
+}
+
+}  // namespace fast_ols

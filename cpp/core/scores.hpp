@@ -1,0 +1,39 @@
+// Each row's pull on the coefficients: its residual times its place in the orthonormal basis.
+#pragma once
+
+#include "core/basis.hpp"
+
+namespace fast_ols {
+
+struct Scoring {
+  Missing missing = Missing::raise;
+  bool frequency = false;  // A weight counts copies of its row.
+  int leverage_power = 0;  // Squared residuals are divided by (1 - leverage) to this power.
+};
+
+// Computes the scores a slab of rows at a time, so that memory does not grow with n.
+class Scores {
+ public:
+  Scores(const Table& table, const Solution& solution, const Basis& basis, const Scoring& scoring);
+
+  Index slab_rows() const { return slab_.rows; }
+
+  // The score of each row, all its copies together, divided by copies^(halves / 2).
+  View compute(Rows rows, Index target, int halves, Workers& workers);
+
+  // For the rows last computed: how often each counts. Zero for one that is left out.
+  const double* copies() const { return slab_.column(slab_.columns - 1); }
+
+ private:
+  // Returns false if the panel has to be done again in double-double.
+  bool finish_panel(const Panel& panel, const View& unit, const View& residuals, int halves,
+                    const View& out) const;
+
+  const Table& table_;
+  const Solution& solution_;
+  const Basis& basis_;
+  Scoring scoring_;
+  Matrix slab_;
+};
+
+}  // namespace fast_ols

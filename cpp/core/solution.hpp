@@ -1,0 +1,69 @@
+// A fitted model, with what predictions and inference need and nothing of the rows.
+#pragma once
+
+#include "core/panel.hpp"
+
+namespace fast_ols {
+
+enum class Collinear : bool { min_norm, drop };
+
+struct Model {
+  bool intercept = true;
+  double ridge = 0;
+  Collinear collinear = Collinear::min_norm;
+};
+
+enum class Status : std::uint8_t {
+  determined,
+  undetermined,  // independent, but a least-norm solution shares its effect with a dependent column
+  dependent,
+  vacant,  // dependent by itself: zero, or constant beside the intercept
+};
+
+inline bool is_independent(Status status) { return status <= Status::undetermined; }
+
+// Everything is in the frame's scale, where  y - centre = level + (x - centre)·coef.
+// Without an intercept the centres and the level are zero.
+struct Solution {
+  Model model;
+  Tally tally;
+  Frame frame;
+  double weight = 0;
+  Index rank = 0;  // of the features, without the intercept
+  std::vector<Status> status;
+  bool intercept_determined = true;
+  bool holds_constant = true;  // as the intercept, or as a combination of the features
+  double inverse_norm = 1;     // see Factorisation
+  bool through_rows = false;   // solved through X·Xᵀ, which `gram` then holds
+
+  Matrix coef;
+  Matrix by_target;  // the rows below, for each target
+  static constexpr Index kLevel = 0, kRss = 1, kTotalSquare = 2, kTargetRows = 3;
+
+  // XᵀX, centred if there is an intercept, and what the centres miss of the means. They cover all
+  // the features or just the independent ones.
+  Matrix gram;
+  Matrix mean_remainders;
+  // Without an intercept, two rows for the same features: their sums, and their centred squares.
+  Matrix about_mean;
+
+  Index features() const { return coef.rows; }
+  Index targets() const { return coef.columns; }
+
+  // Float64 loses a factor κ in X·coef. From κ = 1000 on, rows are worked in double-double.
+  Digits row_digits() const { return inverse_norm > 1e6 ? Digits::extended : Digits::float64; }
+
+  // In the data's own units.
+  double slope(Index j, Index t) const {
+    return times_two_to(coef(j, t), frame.exponent[features() + t] - frame.exponent[j]);
+  }
+  double intercept(Index t) const {
+    const Index target = features() + t;
+    const View centres{const_cast<double*>(frame.centre.data()), nullptr, features(), 1, 0};
+    const Extended value =
+        extended(frame.centre[target]) + by_target.get(kLevel, t) - dot(centres, 0, coef, t);
+    return times_two_to(value.hi, frame.exponent[target]);
+  }
+};
+
+}  // namespace fast_ols

@@ -1,0 +1,36 @@
+// From moments to a fit: the normal equations XᵀX·coef = Xᵀy.
+#pragma once
+
+#include "core/factorisation.hpp"
+#include "core/moments.hpp"
+#include "core/solution.hpp"
+
+namespace fast_ols {
+
+class Solver {
+ public:
+  // Solves, with zeros for dependent columns. There must be at least one row.
+  Solver(const Moments& moments, const Model& model, Workers& workers);
+
+  // The moments as the model sees them: about zero if it has no intercept, and with its ridge.
+  const Moments& system() const { return system_; }
+  const Factorisation& factorisation() const { return factorisation_; }
+  const Matrix& coef() const { return solution_.coef; }
+  double rss(Index t) const { return solution_.by_target(Solution::kRss, t); }
+
+  // Applies the model's rule for dependent columns. `noise` is the relative error of the moments.
+  Solution finish(double noise, Workers& workers) &&;
+
+ private:
+  Matrix about_mean() const;
+  bool spans_constant(double noise) const;
+
+  const Moments& moments_;
+  Moments transformed_;
+  const Moments& system_;
+  std::vector<double> tolerance_;
+  Factorisation factorisation_;
+  Solution solution_;
+};
+
+}  // namespace fast_ols

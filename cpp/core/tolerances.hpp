@@ -1,0 +1,40 @@
+// Every threshold that decides a precision or a rank. docs/accuracy.md shows how they fit together.
+#pragma once
+
+namespace fast_ols {
+
+constexpr double kRoundoff = 0x1p-53;
+constexpr double kSingleRoundoff = 0x1p-24;
+constexpr double kHalfRoundoff = 0x1p-11;
+
+// A cross-product is off by about this many roundoffs of |a|·|b|. A lane adds 64 to 128 terms:
+// their errors come to 3 roundoffs when random, and up to 16 when the data repeat.
+constexpr double kSumRoundoffs = 16;
+
+// The promises: the error of the coefficients, and relative errors of rss and of variances.
+constexpr double kCoefficientTolerance = 1e-10;
+constexpr double kRssTolerance = 3e-9;
+constexpr double kMixedVarianceTolerance = 2e-5;
+
+// A column is dependent when this many roundoffs of the stored values explain its residual.
+// Computed float64 columns have been through several roundings. The narrower types have no room:
+// float32 year and year² for seven years differ from a line by only 3 roundoffs.
+constexpr double kStoredDoubleUnit = 4 * kRoundoff;
+constexpr double kStoredSingleUnit = 1.5 * kSingleRoundoff;
+constexpr double kStoredHalfUnit = kHalfRoundoff;
+
+// Extended cross-products are off by up to 1e-29 of the squares about the centre, and those are
+// up to kOffCentre times the centred squares. The root of that is the finest residual they show.
+constexpr double kOffCentre = 32;
+constexpr double kExtendedResolution = 2e-14;
+
+// A float64 LDLT serves while the scaled inverse is below this norm. One refinement then leaves
+// less than 1e-20, and its covariances keep ten digits.
+constexpr double kFloat64InverseNorm = 1e5;
+
+// Sums of squares in this range leave room for the low half of a double-double and for the
+// solver's products. Columns outside it are scaled by a power of two.
+constexpr double kSmallestSquare = 1e-120;
+constexpr double kLargestSquare = 1e120;
+
+}  // namespace fast_ols

@@ -1,0 +1,27 @@
+// Built once per instruction set. All but the table has internal linkage, and nothing here may
+// use Eigen or a standard library template: see FAST_OLS_INLINE.
+#include "kernels/multiply.hpp"
+#include "kernels/pack.hpp"
+#include "kernels/prepare.hpp"
+#include "kernels/products.hpp"
+
+namespace fast_ols {
+
+extern const Kernels FAST_OLS_TABLE;
+const Kernels FAST_OLS_TABLE = {
+    .name = FAST_OLS_NAME,
+    .pack = pack,
+    .root_weights = root_weights,
+    .drop_missing = drop_missing,
+    .centre_rows = centre_rows,
+    .norm_bounds = norm_bounds,
+    .narrow = narrow,
+    .products_single = products<RoundedSum<float>>,
+    .products_double = products<RoundedSum<double>>,
+    .products_extended = products<ExactSum>,
+    .multiply = multiply,
+    .add = add,
+    .spin = spin,
+};
+
+}  // namespace fast_ols

@@ -1,0 +1,131 @@
+// The table of vector kernels. They allocate nothing and start no threads.
+#pragma once
+
+#include "kernels/view.hpp"
+
+namespace fast_ols {
+
+// Panels are padded with zero rows to a multiple of this: one AVX-512 vector of float64.
+constexpr Index kRowMultiple = 8;
+
+enum class Scalar : std::uint8_t {
+  float64,
+  float32,
+  float16,
+  long_double,
+  int8,
+  int16,
+  int32,
+  int64,
+  uint8,
+  uint16,
+  uint32,
+  uint64,
+  boolean,
+  bit,  // Arrow's booleans. Offsets and strides count bits.
+};
+
+// A user's cells as they lie. Cell (i, j) is at data + offset + i * row_stride + j * column_stride.
+struct Cells {
+  const char* data;
+  Index offset;
+  Index row_stride;
+  Index column_stride;
+  Scalar type;
+  bool byte_swapped;
+};
+
+// Memory that the next panel will read, in pieces of 8 bytes per row of the present one.
+// Asking for it during the arithmetic lets the two overlap.
+struct Upcoming {
+  const char* const* pieces;
+  Index count;
+};
+
+enum class Shape : std::uint8_t {
+  rectangle,  // sums(i, j) for every pair
+  upper,      // sums(i, j) for i <= j; `right` has at least as many columns as `left`
+  diagonal,   // sums(0, j) for i == j
+};
+
+// sums += leftᵀ · right, for panels of equal stride.
+template <class T>
+struct Products {
+  const T* left;
+  const T* right;
+  Index rows;  // a multiple of kRowMultiple, and of twice that for float
+  Index left_columns;
+  Index right_columns;
+  Index stride;
+  Shape shape;
+  View sums;
+  // Extended precision only: per column, a power of two that is at least its norm.
+  const double* left_bounds;
+  const double* right_bounds;
+  Upcoming upcoming;
+};
+
+enum class Update : std::uint8_t { assign, add, subtract };
+
+// result (=, +=, -=) left · right, or left · rightᵀ, in the precision of `result`.
+struct Multiplication {
+  View result;
+  Update update;
+  View left;
+  View right;
+  bool transpose_right;
+};
+
+struct WeightSummary {
+  Index positive;
+  double log_sum;
+};
+
+struct Kernels {
+  const char* name;
+
+  // out(i, j) = (cell(i, j) - centre[j]) * factor[i]. With `order`, row i is the cells' order[i].
+  void (*pack)(const Cells& cells, const Index* order, const double* centre, const double* factor,
+               View out);
+
+  // Replaces a padded column of weights by their roots. A negative weight becomes NaN.
+  WeightSummary (*root_weights)(View weights);
+
+  // Column 0 of the padded panel holds weights. Zeroes every NaN, and the weight of its row unless
+  // that is itself invalid. Returns the number of such rows.
+  Index (*drop_missing)(View panel);
+
+  // values(i, j) = (values(i, j) - centre[j]) * factor(i), in the precision of `values`, which are
+  // padded. Only their hi is read. A factor without rows stands for ones. Returns whether any lo
+  // is needed; if not, lo may be left unwritten.
+  bool (*centre_rows)(View values, const double* centre, View factor);
+
+  // bounds[j] = a power of two that is at least the norm of padded column j.
+  void (*norm_bounds)(View values, double* bounds);
+
+  // Rounds padded values to float32.
+  void (*narrow)(View values, float* out, Index out_stride);
+
+  void (*products_single)(const Products<float>&);
+  void (*products_double)(const Products<double>&);
+  void (*products_extended)(const Products<double>&);
+
+  void (*multiply)(const Multiplication&);
+
+  // total += part, where total is extended.
+  void (*add)(View total, View part);
+
+  // Runs independent multiply-adds in registers and returns their flops, to measure the peak.
+  double (*spin)(Index steps);
+};
+
+// The table in use: the widest that this CPU runs, until `use_kernels` names another.
+const Kernels& kernels();
+
+// The tables that this CPU runs, best first, ended by a null.
+const Kernels* const* available_kernels();
+
+// Returns false if the name is not available. Not to be called while a fit runs.
+bool use_kernels(const char* name);
+
+}  // namespace fast_ols

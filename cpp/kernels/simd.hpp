@@ -1,0 +1,137 @@
+// The few vector operations that the kernels need, at the width that this file is built for.
+#pragma once
+
+#include "kernels/kernels.hpp"
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+#define FAST_OLS_UNROLL _Pragma("GCC unroll 16")
+
+namespace fast_ols {
+namespace {
+
+constexpr int kLanes = FAST_OLS_LANES;
+constexpr int kRegisters = FAST_OLS_REGISTERS;
+
+template <class T, int Lanes>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(Lanes * sizeof(T))));
+};
+
+template <class T>
+struct VectorOf<T, 1> {
+  using type = T;
+};
+
+template <class T, int Lanes>
+using Vector = typename VectorOf<T, Lanes>::type;
+
+using Doubles = Vector<double, kLanes>;
+using Integers = decltype(Doubles{} < Doubles{});
+
+template <class V>
+FAST_OLS_INLINE V load(const void* from) {
+  V value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+// A load that stays in a register. GCC would otherwise repeat it for each use in a tile.
+template <class V>
+FAST_OLS_INLINE V load_once(const void* from) {
+  V value = load<V>(from);
+#if defined(__AVX512F__) || (defined(__AVX__) && FAST_OLS_LANES == 4)
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
+// The address may lie outside any object, so it is formed as an integer.
+FAST_OLS_INLINE void prefetch(const void* base, Index bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));
+}
+
+template <class V>
+FAST_OLS_INLINE void store(void* to, V value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+template <class V = Doubles>
+FAST_OLS_INLINE V splat(double value) {
+  return value - V{};
+}
+
+FAST_OLS_INLINE Index least(Index a, Index b) { return a < b ? a : b; }
+
+template <class V>
+FAST_OLS_INLINE auto sum_lanes(V value) {
+  using T = std::remove_reference_t<decltype(value[0])>;
+  constexpr int lanes = sizeof(V) / sizeof(T);
+  if constexpr (lanes == 2) {
+    return value[0] + value[1];
+  } else {
+    union {
+      V whole;
+      Vector<T, lanes / 2> halves[2];
+    } parts{value};
+    return sum_lanes(parts.halves[0] + parts.halves[1]);
+  }
+}
+
+// {sum_lanes(a), sum_lanes(b), sum_lanes(c), sum_lanes(d)}
+template <class V>
+FAST_OLS_INLINE Vector<double, 4> sum_lanes(V a, V b, V c, V d) {
+#if defined(__AVX__)
+  if constexpr (sizeof(V) == 32 && sizeof(a[0]) == sizeof(double)) {
+    const V ab = _mm256_unpacklo_pd(a, b) + _mm256_unpackhi_pd(a, b);
+    const V cd = _mm256_unpacklo_pd(c, d) + _mm256_unpackhi_pd(c, d);
+    return _mm256_blend_pd(ab, cd, 0b1100) + _mm256_permute2f128_pd(ab, cd, 0x21);
+  } else if constexpr (sizeof(V) == 32) {
+    const V all = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
+    return _mm256_cvtps_pd(_mm256_castps256_ps128(all) + _mm256_extractf128_ps(all, 1));
+  } else if constexpr (sizeof(V) == 64) {
+    using Half = Vector<std::remove_reference_t<decltype(a[0])>, 32 / sizeof(a[0])>;
+    const auto fold = [](V value) {
+      union {
+        V whole;
+        Half halves[2];
+      } parts{value};
+      return parts.halves[0] + parts.halves[1];
+    };
+    return sum_lanes(fold(a), fold(b), fold(c), fold(d));
+  }
+#endif
+  return Vector<double, 4>{sum_lanes(a), sum_lanes(b), sum_lanes(c), sum_lanes(d)};
+}
+
+FAST_OLS_INLINE Doubles square_root(Doubles value) {
+  for (int lane = 0; lane < kLanes; ++lane) value[lane] = __builtin_sqrt(value[lane]);
+  return value;
+}
+
+// Lets one routine serve float64 (Number is a vector) and double-double (a Pair of vectors).
+template <class V>
+struct Access {
+  FAST_OLS_INLINE static V read(const View& from, Index at) { return load<V>(from.hi + at); }
+  FAST_OLS_INLINE static V broadcast(const View& from, Index at) { return splat<V>(from.hi[at]); }
+  FAST_OLS_INLINE static void write(const View& to, Index at, V value) { store(to.hi + at, value); }
+};
+
+template <class V>
+struct Access<Pair<V>> {
+  FAST_OLS_INLINE static Pair<V> read(const View& from, Index at) {
+    return {load<V>(from.hi + at), from.lo ? load<V>(from.lo + at) : V{}};
+  }
+  FAST_OLS_INLINE static Pair<V> broadcast(const View& from, Index at) {
+    return {splat<V>(from.hi[at]), from.lo ? splat<V>(from.lo[at]) : V{}};
+  }
+  FAST_OLS_INLINE static void write(const View& to, Index at, Pair<V> value) {
+    store(to.hi + at, value.hi);
+    store(to.lo + at, value.lo);
+  }
+};
+
+}  // namespace
+}  // namespace fast_ols

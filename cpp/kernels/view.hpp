@@ -1,0 +1,45 @@
+// The one matrix view that the core and the kernels share.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/double_double.hpp"
+
+namespace fast_ols {
+
+using Index = std::int64_t;
+
+// Column-major and not owning. The entries are float64 when `lo` is null, else hi + lo.
+struct View {
+  double* hi;
+  double* lo;
+  Index rows;
+  Index columns;
+  Index stride;
+
+  FAST_OLS_INLINE double& operator()(Index i, Index j = 0) const { return hi[i + j * stride]; }
+  FAST_OLS_INLINE double* column(Index j) const { return hi + j * stride; }
+
+  FAST_OLS_INLINE Extended get(Index i, Index j = 0) const {
+    return {hi[i + j * stride], lo ? lo[i + j * stride] : 0.0};
+  }
+
+  FAST_OLS_INLINE void set(Index i, Index j, Extended value) const {
+    hi[i + j * stride] = value.hi;
+    if (lo) lo[i + j * stride] = value.lo;
+  }
+
+  FAST_OLS_INLINE View block(Index i, Index j, Index height, Index width) const {
+    const Index offset = i + j * stride;
+    return {hi + offset, lo ? lo + offset : nullptr, height, width, stride};
+  }
+
+  FAST_OLS_INLINE View column_range(Index j, Index width) const { return block(0, j, rows, width); }
+  FAST_OLS_INLINE View row_range(Index i, Index height) const {
+    return block(i, 0, height, columns);
+  }
+  FAST_OLS_INLINE View rounded() const { return {hi, nullptr, rows, columns, stride}; }
+  FAST_OLS_INLINE View remainders() const { return {lo, nullptr, rows, columns, stride}; }
+};
+
+}  // namespace fast_ols

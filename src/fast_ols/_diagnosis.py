@@ -1,0 +1,80 @@
+"""What to tell the user about a solution: no rows, dependent columns, or lost digits."""
+
+import math
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._errors import AccuracyWarning, RankWarning, counted, listed, warn
+
+if TYPE_CHECKING:
+    from ._result import Fit
+
+# Above this condition number the promise is QR's: an error of 10·κ roundoffs.
+_FULLY_ACCURATE_CONDITION = 1e9
+
+
+class Status(IntEnum):
+    """As in cpp/core/solution.hpp."""
+
+    DETERMINED = 0
+    UNDETERMINED = 1
+    DEPENDENT = 2
+    VACANT = 3
+
+
+def diagnose(fit: "Fit") -> None:
+    solution = fit._solution
+    if solution.rows == 0:
+        cause = "has a missing value or a zero weight" if solution.dropped else "has zero weight"
+        raise ValueError(f"No rows are left to fit: every row {cause}.")
+    if fit.dependent:
+        if fit._options.collinear == "raise":
+            raise ValueError(
+                f'{_describe_rank(fit)} Remove columns, or pass collinear="min_norm" or "drop".'
+            )
+        warn(f"{_describe_rank(fit)} {_describe_outcome(fit)}", RankWarning)
+    if solution.may_lose_digits() and fit.condition > _FULLY_ACCURATE_CONDITION:
+        digits = math.floor(-math.log10(10 * fit.condition * 2.0**-53))
+        cause = f"The columns of X are nearly dependent (condition number {fit.condition:.1e})"
+        remedy = (
+            "Remove or combine similar columns, centre powers before forming them, or set ridge."
+        )
+        if digits < 1:
+            raise ValueError(f"{cause}, and no digit of the coefficients is sure. {remedy}")
+        warn(
+            f"{cause}: trust about {counted(digits, 'digit')} of the fit. {remedy}", AccuracyWarning
+        )
+
+
+def _columns(fit: "Fit", status: Status) -> str:
+    places = np.flatnonzero(fit._solution.status() == status).tolist()
+    names = fit._layout.names
+    shown = listed([names[j] for j in places] if names else places)
+    return shown and f"column{'s' * (len(places) > 1)} {shown}"
+
+
+def _describe_rank(fit: "Fit") -> str:
+    solution, intercept = fit._solution, fit._options.intercept
+    parameters = f"{solution.features + intercept:,}{', counting the intercept' * intercept}"
+    parts = [f"X has rank {fit.rank:,} of {parameters}."]
+    if solution.rows < solution.features + intercept:
+        parts.append(f"It has only {counted(solution.rows, 'row')}.")
+    if not solution.through_rows and (dependent := _columns(fit, Status.DEPENDENT)):
+        others = _columns(fit, Status.UNDETERMINED) or "earlier columns"
+        parts.append(f"Linearly dependent on {others}: {dependent}.")
+    if (vacant := _columns(fit, Status.VACANT)) and intercept:
+        parts.append(f"Constant: {vacant}. If that is your own intercept, pass intercept=False.")
+    elif vacant:
+        parts.append(f"All zero: {vacant}.")
+    return " ".join(parts)
+
+
+def _describe_outcome(fit: "Fit") -> str:
+    if fit._options.collinear == "drop" or not _columns(fit, Status.DEPENDENT):
+        return "Each such column gets the coefficient 0. Remove it to end this warning."
+    return (
+        "These are the slopes of least norm. Remove the dependent columns, set ridge, or pass "
+        'collinear="drop" to give them 0.'
+    )

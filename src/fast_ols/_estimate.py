@@ -1,0 +1,171 @@
+"""The part of `Fit` that needs no distribution: coefficients, sums of squares and predictions."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+
+import numpy as np
+
+from . import _core
+from ._diagnosis import Status
+from ._inputs import Data, Layout, check_shapes, check_width, read, read_columns
+from ._options import Options
+from ._types import Array, PerTarget
+
+if TYPE_CHECKING:
+    from ._robust import Spread
+
+
+class Design(Protocol):
+    """Turns new data into the columns of a fit, as a formula does. It must be picklable."""
+
+    def read(self, X: Any, y: Any = None, *, with_target: bool) -> Data: ...
+
+
+class Estimate:
+    _solution: _core.Solution
+    _options: Options
+    _layout: Layout
+    _spread: "Spread | None" = None
+    _design: Design | None = None
+
+    def __init__(self, solution: _core.Solution, options: Options, layout: Layout) -> None:
+        fields = self.__dict__
+        fields["_solution"] = solution
+        fields["_options"] = options
+        fields["_layout"] = layout
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A Fit is immutable: {name} cannot be set.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"A Fit is immutable: {name} cannot be deleted.")
+
+    def _shaped(self, values: Any, axis: int = -1) -> Any:
+        """Makes a result read-only, and drops its axis of targets if y was a vector."""
+        values = np.asarray(values)
+        if self._layout.vector_target:
+            values = values.squeeze(axis)
+        values.flags.writeable = False
+        return values if values.ndim else float(values)
+
+    @cached_property
+    def coef(self) -> Array:
+        """The slopes: shape (p,), or (p, k) for k targets."""
+        coef: Array = self._shaped(self._solution.slopes())
+        return coef
+
+    @cached_property
+    def intercept(self) -> PerTarget:
+        """Zero if the model has none."""
+        return self._shaped(self._solution.intercepts())
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The name of each row of `coef`: a frame's own, or x0, x1 and so on."""
+        return self._layout.names or tuple(f"x{j}" for j in range(self._solution.features))
+
+    @cached_property
+    def target_names(self) -> tuple[str, ...]:
+        numbered = tuple(f"y{t}" for t in range(self._solution.targets))
+        return self._layout.target_names or (("y",) if self._layout.vector_target else numbered)
+
+    @cached_property
+    def dependent(self) -> tuple[str, ...]:
+        """The names of the columns that earlier columns, or the intercept, explain."""
+        places = np.flatnonzero(self._solution.status() >= Status.DEPENDENT)
+        return tuple(self.names[j] for j in places)
+
+    @property
+    def rank(self) -> int:
+        """The number of independent columns, counting the intercept."""
+        return self._solution.rank + bool(self._options.intercept)
+
+    @cached_property
+    def condition(self) -> float:
+        """The condition number of the independent columns: weighted, centred, of unit norm."""
+        return _core.condition_number(self._solution, self._options.settings)
+
+    @cached_property
+    def n_obs(self) -> Any:
+        """The number of rows used, or the sum of their frequency weights."""
+        solution = self._solution
+        if self._options.weight_type == "analytic":
+            return solution.rows
+        total = float(np.ldexp(solution.scaled_weight, solution.weight_exponent))
+        # Weights pass through a square root, which may cost the sum its last digits.
+        return round(total) if abs(total - round(total)) <= 1e-13 * total else total
+
+    @property
+    def n_dropped(self) -> int:
+        """The number of rows left out for missing values."""
+        return self._solution.dropped
+
+    @property
+    def df_resid(self) -> Any:
+        return max(self.n_obs - self.rank, 0)
+
+    # The core scales columns by powers of two when their squares would leave float64's range.
+    @cached_property
+    def _target_exponents(self) -> Any:
+        return self._solution.exponents()[self._solution.features :]
+
+    @cached_property
+    def _scaled_variance(self) -> Array:
+        return self._solution.scaled_rss() / (self.df_resid or np.nan)
+
+    @cached_property
+    def _unexplained(self) -> Array:
+        total = self._solution.scaled_tss()
+        return self._solution.scaled_rss() / np.where(total > 0, total, np.nan)
+
+    @cached_property
+    def rss(self) -> PerTarget:
+        """The sum of the weighted squared residuals."""
+        exponents = 2 * self._target_exponents + self._solution.weight_exponent
+        with np.errstate(over="ignore"):
+            return self._shaped(np.ldexp(self._solution.scaled_rss(), exponents))
+
+    @cached_property
+    def sigma(self) -> PerTarget:
+        """The residual standard deviation, √(rss / df_resid)."""
+        exponents = self._target_exponents + self._solution.weight_exponent // 2
+        return self._shaped(np.ldexp(np.sqrt(self._scaled_variance), exponents))
+
+    @cached_property
+    def r2(self) -> PerTarget:
+        """Centred if the model holds a constant, else uncentred. NaN if y does not vary."""
+        return self._shaped(1 - self._unexplained)
+
+    @cached_property
+    def adj_r2(self) -> PerTarget:
+        ratio = (self.n_obs - self._solution.holds_constant) / (self.df_resid or np.nan)
+        return self._shaped(1 - self._unexplained * ratio)
+
+    def _read(self, X: Any, y: Any = None, *, with_target: bool = False) -> Data:
+        if self._design is not None:
+            return self._design.read(X, y, with_target=with_target)
+        if with_target:
+            data = read(X, y, layout=self._layout, allow_empty=True)
+        else:
+            data = Data(read_columns(X, "X", self._layout.names))
+            check_shapes(data, allow_empty=True)
+        check_width(data.x, "X", self._solution.features)
+        if data.y is not None:
+            check_width(data.y, "y", self._solution.targets)
+        return data
+
+    def _evaluate(self, data: Data) -> Array:
+        with data.explaining():
+            values = self._solution.predict(*data.blocks[:2], self._options.settings)
+        return values[:, 0] if self._layout.vector_target else values
+
+    def predict(self, X: Any) -> Array:
+        """X @ coef + intercept. A frame's columns are matched by name.
+
+        A missing value gives NaN if the fit had missing="drop", and raises otherwise.
+        """
+        return self._evaluate(self._read(X))
+
+    def residuals(self, X: Any, y: Any = None) -> Array:
+        """y - predict(X), unweighted. A formula's fit finds y in the data."""
+        return self._evaluate(self._read(X, y, with_target=True))

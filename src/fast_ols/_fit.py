@@ -1,0 +1,92 @@
+"""The main entry point."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from . import _core
+from ._diagnosis import diagnose
+from ._inputs import Data, Layout, read
+from ._labels import Labels
+from ._options import Options, cached_options
+from ._result import Fit
+from ._robust import read_clusters, second_pass
+from ._types import Collinear, Cov, Missing, Precision, WeightType
+
+_PLAIN_LAYOUTS = {1: Layout(None, None, True), 2: Layout(None, None, False)}
+
+
+def fit(
+    X: Any,
+    y: Any,
+    *,
+    intercept: bool = True,
+    weights: Any = None,
+    weight_type: WeightType = "analytic",
+    ridge: float = 0.0,
+    cov: Cov = None,
+    cluster: Any = None,
+    lags: int | None = None,
+    missing: Missing = "raise",
+    collinear: Collinear = "min_norm",
+    precision: Precision = "auto",
+    threads: int | None = None,
+) -> Fit:
+    """Fits y ≈ X @ coef + intercept by least squares, reading the data where it lies.
+
+    Args:
+        X: Shape (n, p), or (n,) for one predictor. An array, a list or a DataFrame.
+        y: Shape (n,), or (n, k) for k targets.
+        intercept: Whether to fit one. Do not add a column of ones as well.
+        weights: Shape (n,). They multiply the squared residuals; zero deletes a row.
+        weight_type: "analytic" for precisions, or "frequency" for counts of repeated rows.
+        ridge: Adds ridge·‖coef‖² to the sum of squares. The intercept is spared.
+        cov: None for classical standard errors, "HC0" to "HC3", or "HAC" with `lags`.
+        cluster: One or two columns of labels, for clustered standard errors.
+        lags: The number of Newey-West lags.
+        missing: "raise", or "drop" to leave out rows with a NaN, null or masked value.
+        collinear: For dependent columns: "min_norm", "drop" to give the later ones 0, or "raise".
+        precision: "auto", "extended" for the most digits, or "mixed" for speed on wide data.
+        threads: By default, as many as CPU affinity, OMP_NUM_THREADS and threadpoolctl allow.
+    """
+    given = (
+        intercept, weight_type, ridge, cov, lags, missing, collinear, precision, threads,
+        cluster is not None,
+    )  # fmt: skip
+    try:
+        options = cached_options(*given)
+    except TypeError:
+        options = Options(*given)
+
+    # A small fit takes less time than reading its arguments in Python would.
+    if weights is None and cov is None and cluster is None:
+        attempt = _core.fit_if_plain(X, y, options.settings)
+        if attempt is not None:
+            solution, is_ordinary = attempt
+            result = Fit(solution, options, _PLAIN_LAYOUTS[y.ndim])
+            if not is_ordinary:
+                diagnose(result)
+            return result
+
+    data = read(X, y, weights)
+    return fit_data(data, options, () if cluster is None else read_clusters(cluster, data))
+
+
+def fit_data(data: Data, options: Options, clusters: Sequence[Labels] = ()) -> Fit:
+    """`fit`, for data that has been read."""
+    if min(data.rows, data.x.count) > _core.LARGEST_SIDE:
+        raise ValueError(
+            f"X has shape ({data.rows}, {data.x.count}), but its rows or its columns must number "
+            f"at most {_core.LARGEST_SIDE:,}. An iterative solver suits a problem of this size."
+        )
+    with data.explaining():
+        result = to_fit(_core.fit(*data.blocks, options.settings), options, data.layout)
+    if options.robust and result._has_errors:
+        return result._with(spread=second_pass(result, data, clusters))
+    return result
+
+
+def to_fit(solution: _core.Solution, options: Options, layout: Layout) -> Fit:
+    """Wraps a solution, with its warnings or its refusal."""
+    result = Fit(solution, options, layout)
+    diagnose(result)
+    return result

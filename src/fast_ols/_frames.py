@@ -1,0 +1,145 @@
+"""Views of the columns of pandas, polars and pyarrow frames and series."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._errors import listed
+
+# Type codes of the Arrow C data interface.
+_ARROW_TYPES = {
+    "c": "i1", "C": "u1", "s": "i2", "S": "u2", "i": "i4", "I": "u4", "l": "i8", "L": "u8",
+    "e": "f2", "f": "f4", "g": "f8",
+}  # fmt: skip
+_ARROW_BITS = {code: 8 * int(name[1]) for code, name in _ARROW_TYPES.items()} | {"b": 1}
+_LIBRARIES = ("pandas.", "polars.", "pyarrow.")
+
+
+def wrap(value: Any, argument: str) -> Any:
+    """The narwhals DataFrame or Series for `value`, or None if it is neither."""
+    if not any(f"{base.__module__}.".startswith(_LIBRARIES) for base in type(value).__mro__):
+        return None
+    import narwhals as nw
+
+    pa, pd = sys.modules.get("pyarrow"), sys.modules.get("pandas")
+    if pa and isinstance(value, pa.RecordBatch):
+        value = pa.Table.from_batches([value])
+    elif pa and isinstance(value, pa.Array):
+        value = pa.chunked_array([value])
+    elif pd and isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
+        value = pd.Series(value, copy=False)
+    wrapped = nw.from_native(value, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        raise TypeError(f"{argument} is a lazy frame. Collect it first, or use fit_stream.")
+    return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+
+
+def row_labels(value: Any) -> Any:
+    """The index of a pandas frame or series, else None."""
+    pd = sys.modules.get("pandas")
+    return value.index if pd and isinstance(value, pd.DataFrame | pd.Series) else None
+
+
+def read(
+    value: Any, argument: str, names: Sequence[str] | None
+) -> tuple[Any, int, int, bool, tuple[str, ...] | None, Any] | None:
+    """The fields of `Columns` for a frame or a series, else None."""
+    wrapped = wrap(value, argument)
+    if wrapped is None:
+        return None
+    native = wrapped.to_native()
+    is_series = not hasattr(wrapped, "columns")
+    if is_series:
+        name = getattr(native, "name", None)
+        found = None if name is None or name == "" else (str(name),)
+        columns = [native]
+    else:
+        found = tuple(map(str, wrapped.columns))
+        by_name = dict(zip(found, _native_columns(wrapped), strict=True))
+        if len(by_name) < len(found):
+            raise ValueError(f"{argument} has two columns of the same name. Rename one.")
+        if absent := [name for name in names or () if name not in by_name]:
+            raise ValueError(
+                f"{argument} lacks the column {listed(absent)}. Its columns are {listed(found)}."
+            )
+        found = tuple(names or found)
+        columns = [by_name[name] for name in found]
+    blocks = [
+        _pieces(column, f"{argument}, column {found[j]!r}," if found else argument)
+        for j, column in enumerate(columns)
+    ]
+    return blocks, len(wrapped), len(blocks), is_series, found, row_labels(value)
+
+
+def _native_columns(frame: Any) -> list[Any]:
+    native = frame.to_native()
+    if frame.implementation.is_pandas():
+        return [column for _, column in native.items()]
+    return list(native.get_columns() if frame.implementation.is_polars() else native.columns)
+
+
+def _pieces(column: Any, place: str) -> list[Any]:
+    pieces = _pandas_pieces(column) if row_labels(column) is not None else _arrow_pieces(column)
+    if pieces is not None:
+        return pieces
+    import narwhals as nw
+
+    series = nw.from_native(column, series_only=True)
+    if series.dtype.is_numeric() or series.null_count() == len(series):
+        # Decimals and 128-bit integers have no machine type to read in place.
+        return [series.cast(nw.Float64).to_numpy()]
+    raise TypeError(
+        f"{place} has type {getattr(column, 'dtype', series.dtype)}, but must be numbers. "
+        "Convert it, leave it out, or use fit_formula, which encodes categories."
+    )
+
+
+def _pandas_pieces(column: Any) -> list[Any] | None:
+    import pandas as pd
+
+    if isinstance(column.dtype, np.dtype):
+        return [column.to_numpy()] if column.dtype.kind in "fiub" else None
+    values = column.array
+    if isinstance(
+        values, pd.arrays.FloatingArray | pd.arrays.IntegerArray | pd.arrays.BooleanArray
+    ):
+        # pandas has no public way to these two arrays that does not copy.
+        return [(values._data, values._mask) if values._mask.any() else values._data]
+    if isinstance(values, pd.arrays.SparseArray) and column.dtype.subtype.kind in "fiub":
+        return [values.to_dense()]
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return _arrow_pieces(values.__arrow_array__())
+    return None
+
+
+def _arrow_pieces(column: Any) -> list[Any] | None:
+    exported = _core.read_arrow(column.__arrow_c_stream__(), _ARROW_BITS)
+    if exported is None:
+        return None
+    code, chunks = exported
+    pieces = []
+    for data, validity, first, count in chunks:
+        values = (data, first, count) if code == "b" else data.view(_ARROW_TYPES[code])[first:]
+        pieces.append(values if validity is None else (values, (validity, first, count)))
+    return pieces or [np.empty(0)]
+
+
+def label_surrogate(series: Any) -> Any:
+    """A numpy array whose entries are equal where those of a narwhals series are."""
+    import narwhals as nw
+
+    native = series.to_native()
+    if series.dtype.is_integer() or series.dtype.is_float():
+        return series.to_numpy()
+    if series.implementation.is_pandas():
+        return (
+            native.cat.codes.to_numpy() if series.dtype == nw.Categorical else native.factorize()[0]
+        )
+    if series.implementation.is_polars():
+        if series.dtype == nw.String:
+            native = series.cast(nw.Categorical).to_native()
+        return native.to_physical().to_numpy()
+    return native.dictionary_encode().unify_dictionaries().combine_chunks().indices.to_numpy()

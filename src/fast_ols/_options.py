@@ -1,0 +1,94 @@
+"""The options that every entry point shares: one name, one default and one check for each."""
+
+import math
+import numbers
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from typing import Any, get_args
+
+import numpy as np
+
+from . import _core
+from ._errors import listed
+from ._types import Collinear, Cov, Missing, Precision, WeightType
+
+# More threads than this can only be a mistake.
+_MOST_THREADS = 4096
+
+
+def check_choice(name: str, value: object, choices: tuple[str | None, ...]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        raise ValueError(f"{name} must be one of {listed(choices)}, not {value!r}.")
+
+
+def check_integer(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
+
+
+@dataclass(frozen=True)
+class Options:
+    intercept: bool = True
+    weight_type: WeightType = "analytic"
+    ridge: float = 0.0
+    cov: Cov = None
+    lags: int | None = None
+    missing: Missing = "raise"
+    collinear: Collinear = "min_norm"
+    precision: Precision = "auto"
+    threads: int | None = None
+    clustered: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.intercept, bool | np.bool_):
+            raise TypeError(f"intercept must be True or False, not {self.intercept!r}.")
+        check_choice("weight_type", self.weight_type, get_args(WeightType))
+        check_choice("cov", self.cov, (None, *get_args(get_args(Cov)[0])))
+        check_choice("missing", self.missing, get_args(Missing))
+        check_choice("collinear", self.collinear, get_args(Collinear))
+        check_choice("precision", self.precision, get_args(Precision))
+        if isinstance(self.ridge, bool) or not isinstance(self.ridge, numbers.Real):
+            raise TypeError(f"ridge must be one number, not {self.ridge!r}.")
+        if not 0 <= self.ridge < math.inf:
+            raise ValueError(f"ridge must be finite and not negative, not {self.ridge}.")
+        if self.threads is not None:
+            check_integer("threads", self.threads, 1)
+        self._check_covariance()
+
+    def _check_covariance(self) -> None:
+        if self.cov == "HAC":
+            if self.lags is None:
+                raise ValueError('cov="HAC" needs lags=, the number of lags to allow for.')
+            check_integer("lags", self.lags, 0)
+        elif self.lags is not None:
+            raise ValueError(f'lags= belongs with cov="HAC", not with cov={self.cov!r}.')
+        if self.clustered and self.cov is not None:
+            raise ValueError(f"cluster= and cov={self.cov!r} conflict. Pass only one of them.")
+        if self.ridge and self.robust:
+            raise ValueError("A ridge fit has no standard errors. Leave out cov= and cluster=.")
+
+    @property
+    def robust(self) -> bool:
+        """Whether standard errors need a second pass over the rows."""
+        return self.clustered or self.cov is not None
+
+    @cached_property
+    def settings(self) -> _core.Settings:
+        return _core.Settings(
+            bool(self.intercept),
+            float(self.ridge),
+            self.collinear,
+            self.missing,
+            self.precision,
+            self.weight_type,
+            min(int(self.threads or 0), _MOST_THREADS),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Options, tuple(getattr(self, field.name) for field in fields(self))
+
+
+# Checking options takes as long as a small fit. Unhashable values raise TypeError here.
+cached_options = lru_cache(maxsize=64, typed=True)(Options)

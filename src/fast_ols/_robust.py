@@ -1,0 +1,117 @@
+"""Robust and clustered covariances: the core's second pass, and its small-sample factors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _core
+from ._errors import AccuracyWarning, warn
+from ._inputs import Data, check_aligned
+from ._labels import Labels, combine, read_labels
+from ._types import Array
+
+if TYPE_CHECKING:
+    from ._result import Fit
+
+_LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A covariance for each target, in the core's scale. Those of separate rows add up."""
+
+    meat: Array  # (k, rank, rank), in the fit's orthonormal basis
+    covariance: Array  # (k, 1 + p, 1 + p)
+    clusters: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[Array, Array]]) -> "Spread":
+        return cls(np.stack([pair[0] for pair in pairs]), np.stack([pair[1] for pair in pairs]))
+
+    def __add__(self, other: "Spread") -> "Spread":
+        return Spread(self.meat + other.meat, self.covariance + other.covariance)
+
+    def __mul__(self, factor: float) -> "Spread":
+        return Spread(self.meat * factor, self.covariance * factor)
+
+
+def read_clusters(cluster: Any, data: Data) -> list[Labels]:
+    columns = read_labels(cluster, "cluster")
+    if not 1 <= len(columns) <= 2:
+        raise ValueError(f"cluster has {len(columns)} columns of labels, but may have one or two.")
+    for labels in columns:
+        check_aligned({**data.named(), "cluster": labels})
+    return columns
+
+
+def second_pass(fit: "Fit", data: Data, clusters: Sequence[Labels]) -> Spread:
+    """The covariance that the fit's options ask for, from rows that are all at hand."""
+    if clusters:
+        return _clustered(fit, data, clusters)
+    if fit._options.cov == "HAC":
+        window = start_window(fit)
+        window.add(*data.blocks)
+        return finish_window(fit, window)
+    return finish_rows(fit, row_spread(fit, data))
+
+
+def row_spread(fit: "Fit", data: Data) -> Spread:
+    """These rows' part of HC0 to HC3. Add up the parts, and pass them to `finish_rows`."""
+    return Spread.of(fit._basis.row_spread(*data.blocks, _LEVERAGE_POWERS[str(fit._options.cov)]))
+
+
+def finish_rows(fit: "Fit", spread: Spread) -> Spread:
+    return spread * (fit.n_obs / fit.df_resid) if fit._options.cov == "HC1" else spread
+
+
+def start_window(fit: "Fit") -> _core.NeweyWest:
+    """Add the rows to this in time order, and pass it to `finish_window`."""
+    lags = int(fit._options.lags or 0)
+    if lags >= fit.n_obs:
+        raise ValueError(f"lags={lags} must be less than the number of rows, {fit.n_obs}.")
+    return _core.NeweyWest(fit._basis, lags)
+
+
+def finish_window(fit: "Fit", window: _core.NeweyWest) -> Spread:
+    return Spread.of(window.finish()) * (1 / (int(fit._options.lags or 0) + 1))
+
+
+def _clustered(fit: "Fit", data: Data, clusters: Sequence[Labels]) -> Spread:
+    codes = [(labels.codes, len(labels.keys)) for labels in clusters]
+    if len(clusters) == 1:
+        return finish_clusters(fit, fit._basis.cluster_sums(*data.blocks, codes)[0])
+    # In a panel most pairs of labels have one row, and a sum for each would be a copy of X.
+    pairs = combine(*clusters).codes
+    is_shared = np.bincount(pairs) > 1
+    renumbered = np.where(is_shared, np.cumsum(is_shared, dtype=np.int32) - 1, np.int32(-1))
+    codes.append((renumbered[pairs], int(is_shared.sum())))
+    sums, lone = fit._basis.cluster_sums(*data.blocks, codes)
+    return finish_clusters(fit, sums, Spread.of(lone))
+
+
+def finish_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None = None) -> Spread:
+    """From the core's sums for one clustering, or for two and then their pairs.
+
+    `lone` covers the rows that are in no sum of the pairs, each a cluster of its own.
+    """
+    spreads = [Spread.of(fit._basis.cluster_spread(part)) for part in sums]
+    counts = [int(np.count_nonzero(part[:, 0])) for part in sums]
+    if lone is not None:
+        spreads[-1] += lone
+        counts[-1] += fit._solution.rows - int(sums[-1][:, 0].sum())
+    if min(counts) < 2:
+        raise ValueError("cluster has a single cluster. Clustered errors need two or more.")
+    first, *others = (
+        spread * (sign * count / (count - 1) * (fit.n_obs - 1) / fit.df_resid)
+        for spread, count, sign in zip(spreads, counts, (1, 1, -1), strict=False)
+    )
+    total = sum(others, first)
+    if others and (np.diagonal(total.covariance, axis1=1, axis2=2) < 0).any():
+        warn(
+            "Two-way clustering gave a negative variance, so that standard error is NaN. "
+            "This happens with few clusters: try clustering one way.",
+            AccuracyWarning,
+        )
+    return Spread(total.meat, total.covariance, tuple(counts[:2]))
