@@ -1,11 +1,13 @@
 """Least squares that is faster than the normal equations and more accurate than QR."""
 
+from ._accumulator import Accumulator
 from ._errors import AccuracyWarning, RankWarning
 from ._fit import fit
 from ._result import Fit
 from ._runtime import info
 
 __all__ = [
+    "Accumulator",
     "AccuracyWarning",
     "Fit",
     "RankWarning",

@@ -1,18 +1,17 @@
 """The part of `Fit` that needs no distribution: coefficients, sums of squares and predictions."""
 
+from dataclasses import asdict
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
-from . import _core
+from . import _core, _saved
 from ._diagnosis import Status
 from ._inputs import Data, Layout, check_shapes, check_width, read, read_columns
 from ._options import Options
+from ._robust import Spread
 from ._types import Array, PerTarget
-
-if TYPE_CHECKING:
-    from ._robust import Spread
 
 
 class Design(Protocol):
@@ -25,7 +24,7 @@ class Estimate:
     _solution: _core.Solution
     _options: Options
     _layout: Layout
-    _spread: "Spread | None" = None
+    _spread: Spread | None = None
     _design: Design | None = None
 
     def __init__(self, solution: _core.Solution, options: Options, layout: Layout) -> None:
@@ -39,6 +38,27 @@ class Estimate:
 
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"A Fit is immutable: {name} cannot be deleted.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As docs/formats.md describes. Cached results are left out."""
+        return {
+            "version": _saved.VERSION,
+            "solution": self._solution.state(),
+            "options": asdict(self._options),
+            "layout": self._layout._asdict(),
+            "spread": self._spread and dict(vars(self._spread)),
+            "design": self._design,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _saved.check_version(state, "This pickled Fit")
+        vars(self).update(
+            _solution=_core.Solution.from_state(state["solution"]),
+            _options=Options(**state["options"]),
+            _layout=Layout(**state["layout"]),
+            _spread=state["spread"] and Spread(**state["spread"]),
+            _design=state["design"],
+        )
 
     def _shaped(self, values: Any, axis: int = -1) -> Any:
         """Makes a result read-only, and drops its axis of targets if y was a vector."""
