@@ -3,6 +3,7 @@
 from ._accumulator import Accumulator
 from ._errors import AccuracyWarning, RankWarning
 from ._fit import fit
+from ._formula import fit_formula
 from ._result import Fit
 from ._runtime import info
 
@@ -12,5 +13,6 @@ __all__ = [
     "Fit",
     "RankWarning",
     "fit",
+    "fit_formula",
     "info",
 ]

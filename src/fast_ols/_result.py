@@ -1,13 +1,17 @@
 """`Fit`, the result of one regression."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from ._errors import listed
 from ._estimate import Design
 from ._inference import Inference
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ._report import Summary
     from ._robust import Spread
 
 
@@ -24,6 +28,56 @@ class Fit(Inference):
         if "_basis" in vars(self):
             vars(result)["_basis"] = self._basis
         return result
+
+    def _chosen_targets(self, target: str | int | None) -> range:
+        """The places of all targets, or of the one with this name or number."""
+        names = self.target_names
+        places = range(len(names))
+        if target is None:
+            return places
+        if target in names:
+            target = names.index(target)
+        if not isinstance(target, int | np.integer) or target not in places:
+            raise ValueError(
+                f"target must be one of {listed(names)}, or a number from 0 to {places[-1]}, "
+                f"not {target!r}."
+            )
+        return places[target : target + 1]
+
+    def summary(
+        self, alpha: float = 0.05, *, target: str | int | None = None, max_rows: int | None = 100
+    ) -> "Summary":
+        """A table to print, or to show in a notebook, with 1 - alpha confidence intervals.
+
+        It covers the first ten targets, or the one that `target` names or numbers. Beyond
+        `max_rows` terms the middle ones are left out; None shows them all.
+        """
+        from ._summary import summarise
+
+        return summarise(self, alpha, self._chosen_targets(target), max_rows)
+
+    def to_frame(self, alpha: float = 0.05, *, backend: str | None = None) -> Any:
+        """The table of `summary` as a DataFrame, with a row for each target and term.
+
+        `backend` is "pandas", "polars" or "pyarrow": by default the first that is installed.
+        """
+        from ._summary import coefficient_columns
+        from ._tables import to_frame
+
+        return to_frame(coefficient_columns(self, alpha), backend)
+
+    def plot(
+        self, X: Any, y: Any = None, *, alpha: float = 0.05, target: str | int | None = None
+    ) -> "Figure":
+        """Draws the fit against these rows, in a new pyplot figure.
+
+        One predictor gives the points, the line and its 1 - alpha confidence band. More give
+        observed against fitted, residuals against fitted and a normal Q-Q plot. A formula's fit
+        finds y in the data. Each target gets a row of panels, unless `target` picks one.
+        """
+        from ._plot import plot
+
+        return plot(self, X, y, alpha, self._chosen_targets(target))
 
     def __repr__(self) -> str:
         def shown(values: object) -> str:
