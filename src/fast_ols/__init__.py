@@ -16,3 +16,12 @@ __all__ = [
     "fit_formula",
     "info",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`fast_ols.sklearn` needs an extra, so it is imported on first use."""
+    if name == "sklearn":
+        import importlib
+
+        return importlib.import_module(".sklearn", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

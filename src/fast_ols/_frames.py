@@ -16,6 +16,8 @@ _ARROW_TYPES = {
 }  # fmt: skip
 _ARROW_BITS = {code: 8 * int(name[1]) for code, name in _ARROW_TYPES.items()} | {"b": 1}
 _LIBRARIES = ("pandas.", "polars.", "pyarrow.")
+# What pandas infers of an object column that holds only numbers, as database drivers give.
+_NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
 def wrap(value: Any, argument: str) -> Any:
@@ -43,6 +45,14 @@ def row_labels(value: Any) -> Any:
     return value.index if pd and isinstance(value, pd.DataFrame | pd.Series) else None
 
 
+def is_sparse(value: Any) -> bool:
+    """Whether this is a pandas frame whose columns are all sparse."""
+    pd = sys.modules.get("pandas")
+    if pd is None or not isinstance(value, pd.DataFrame) or value.empty:
+        return False
+    return all(isinstance(dtype, pd.SparseDtype) for dtype in value.dtypes)
+
+
 def read(
     value: Any, argument: str, names: Sequence[str] | None
 ) -> tuple[Any, int, int, bool, tuple[str, ...] | None, Any] | None:
@@ -55,6 +65,11 @@ def read(
     if is_series:
         name = getattr(native, "name", None)
         found = None if name is None or name == "" else (str(name),)
+        if found and names and len(names) == 1 and found != tuple(names):
+            raise ValueError(
+                f"{argument} is named {found[0]!r}, but the fit's column is {names[0]!r}. "
+                "Rename it, or pass .to_numpy()."
+            )
         columns = [native]
     else:
         found = tuple(map(str, wrapped.columns))
@@ -88,7 +103,10 @@ def _pieces(column: Any, place: str) -> list[Any]:
     import narwhals as nw
 
     series = nw.from_native(column, series_only=True)
-    if series.dtype.is_numeric() or series.null_count() == len(series):
+    is_untyped = series.dtype == nw.Unknown and series.null_count() == len(series)
+    if is_untyped:
+        return [np.broadcast_to(np.nan, len(series))]
+    if series.dtype.is_numeric():
         # Decimals and 128-bit integers have no machine type to read in place.
         return [series.cast(nw.Float64).to_numpy()]
     raise TypeError(
@@ -100,6 +118,8 @@ def _pieces(column: Any, place: str) -> list[Any]:
 def _pandas_pieces(column: Any) -> list[Any] | None:
     import pandas as pd
 
+    if column.dtype == object and pd.api.types.infer_dtype(column) in _NUMERIC_OBJECTS:
+        return [column.to_numpy(np.float64, na_value=np.nan)]
     if isinstance(column.dtype, np.dtype):
         return [column.to_numpy()] if column.dtype.kind in "fiub" else None
     values = column.array
@@ -116,6 +136,9 @@ def _pandas_pieces(column: Any) -> list[Any] | None:
 
 
 def _arrow_pieces(column: Any) -> list[Any] | None:
+    # An extension type, such as a pandas period, is exported as the integers that store it.
+    if hasattr(getattr(column, "type", None), "extension_name"):
+        return None
     exported = _core.read_arrow(column.__arrow_c_stream__(), _ARROW_BITS)
     if exported is None:
         return None
@@ -125,21 +148,3 @@ def _arrow_pieces(column: Any) -> list[Any] | None:
         values = (data, first, count) if code == "b" else data.view(_ARROW_TYPES[code])[first:]
         pieces.append(values if validity is None else (values, (validity, first, count)))
     return pieces or [np.empty(0)]
-
-
-def label_surrogate(series: Any) -> Any:
-    """A numpy array whose entries are equal where those of a narwhals series are."""
-    import narwhals as nw
-
-    native = series.to_native()
-    if series.dtype.is_integer() or series.dtype.is_float():
-        return series.to_numpy()
-    if series.implementation.is_pandas():
-        return (
-            native.cat.codes.to_numpy() if series.dtype == nw.Categorical else native.factorize()[0]
-        )
-    if series.implementation.is_polars():
-        if series.dtype == nw.String:
-            native = series.cast(nw.Categorical).to_native()
-        return native.to_physical().to_numpy()
-    return native.dictionary_encode().unify_dictionaries().combine_chunks().indices.to_numpy()

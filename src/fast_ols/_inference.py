@@ -2,7 +2,8 @@
 
 import math
 from functools import cached_property
-from typing import Any, Literal
+from operator import itemgetter
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -10,13 +11,25 @@ from . import _core
 from ._diagnosis import Status
 from ._distributions import t_critical, t_p_values
 from ._estimate import Estimate
-from ._inputs import to_numbers
+from ._inputs import Data, check_aligned, read_columns, to_numbers
 from ._options import check_choice
 from ._types import Array, PerTarget
-from ._wald import WaldTest, f_test, orthonormal_restrictions, read_restrictions
+from ._wald import (
+    WaldTest,
+    f_test,
+    orthonormal_restrictions,
+    quadratic_form,
+    read_restrictions,
+    row_sizes,
+)
 
 # Cells of basis coordinates held at a time while intervals are formed.
 _INTERVAL_CELLS = 1 << 18
+# A column helps to span the constant if this much of the constant's square is lost without it.
+_LEAST_SHARE_OF_CONSTANT = 1e-12
+
+# Rows (q, ·) that take combinations of estimates, and how far those (q, k) are from the hypothesis.
+_Restrictions: TypeAlias = tuple[Array, Array]
 
 
 class Inference(Estimate):
@@ -69,6 +82,10 @@ class Inference(Estimate):
     def _df_tests(self) -> float:
         return min(self.n_clusters) - 1 if self.n_clusters else float(self.df_resid)
 
+    def _not_negative(self, variances: Array) -> Array:
+        """Only a two-way difference can be negative by more than its rounding."""
+        return np.where(variances < 0, np.nan if len(self.n_clusters) == 2 else 0.0, variances)
+
     @cached_property
     def _stderr(self) -> Array:
         self._refuse_ridge()
@@ -78,9 +95,7 @@ class Inference(Estimate):
             variances = np.outer(np.square(self._root).sum(axis=1), self._scaled_variance)
         else:
             variances = np.diagonal(self._spread.covariance, axis1=1, axis2=2).T
-            # Only a two-way difference can be negative by more than its rounding.
-            variances = variances if len(self.n_clusters) == 2 else np.maximum(variances, 0)
-        variances = np.where(self._determined[:, None] & (variances >= 0), variances, np.nan)
+        variances = np.where(self._determined[:, None], self._not_negative(variances), np.nan)
         stderr: Array = np.ldexp(np.sqrt(variances), self._parameter_exponents)
         return stderr
 
@@ -147,14 +162,22 @@ class Inference(Estimate):
 
     @cached_property
     def vif(self) -> Array:
-        """Variance inflation factors, shape (p,). Infinite for columns in a dependence."""
+        """Variance inflation factors, shape (p,).
+
+        Infinite for columns in a dependence, and NaN for those that stand in for an intercept.
+        """
         self._refuse_ridge()
-        factors = np.full(self._solution.features, np.inf)
-        if not self._solution.through_rows:
-            inflated = np.square(self._root[1:]).sum(axis=1) * self._basis.column_squares()
-            factors = np.where(
-                self._determined[1:], np.where(inflated > 0, inflated, np.nan), np.inf
-            )
+        factors = np.full(self._solution.features, np.nan)
+        if self._has_errors:
+            root = self._root[1:]
+            diagonal = np.square(root).sum(axis=1)
+            inflated = diagonal * self._basis.column_squares()
+            if self._solution.holds_constant and not self._options.intercept:
+                constant = self._basis.fitted_coordinates()[1][:, 0]
+                lost = np.square(root @ constant) / (constant @ constant)
+                inflated[lost > _LEAST_SHARE_OF_CONSTANT * diagonal] = np.nan
+            inflated[inflated == 0] = np.nan
+            factors = np.where(self._determined[1:], inflated, np.inf)
         factors.flags.writeable = False
         return factors
 
@@ -181,20 +204,22 @@ class Inference(Estimate):
     def bic(self) -> PerTarget:
         return self._criterion(math.log(self.n_obs))
 
-    def _test(self, directions: Array, distances: Array) -> WaldTest:
-        """Tests estimates (q, k) along orthonormal directions (rank, q) of the basis."""
+    def _test(self, in_basis: _Restrictions, in_parameters: _Restrictions | None) -> WaldTest:
+        """Tests restrictions, written as orthonormal rows in the basis and on the parameters."""
+        rows, gaps = in_basis
+        squares = np.full(self._solution.targets, np.nan)
         if self._spread is None:
             with np.errstate(divide="ignore", invalid="ignore"):
-                squares = np.square(distances).sum(axis=0) / self._scaled_variance
-        else:
-            squares = np.full(self._solution.targets, np.nan)
-            for t, meat in enumerate(self._spread.meat):
-                values, vectors = np.linalg.eigh(directions.T @ meat @ directions)
-                # Too few clusters leave this singular, and two-way clustering can leave it negative.
-                if len(values) <= self._df_tests or not self.n_clusters:
-                    values = np.where(values > 1e-14 * values[-1], values, np.nan)
-                    squares[t] = np.sum(np.square(vectors.T @ distances[:, t]) / values)
-        return self._f_test(squares, len(distances))
+                squares = np.square(gaps).sum(axis=0) / self._scaled_variance
+        elif not self.n_clusters or len(rows) <= self._df_tests:
+            # Rounding spoils the first form where variances differ greatly, and the second where
+            # columns are nearly dependent.
+            forms = [(in_basis, self._spread.meat)]
+            forms += [(in_parameters, self._spread.covariance)] if in_parameters else []
+            for t in range(len(squares)):
+                tried = [quadratic_form(r, spread[t], g[:, t]) for (r, g), spread in forms]
+                squares[t] = max(tried, key=itemgetter(0))[1]
+        return self._f_test(squares, len(rows))
 
     def _f_test(self, squares: Array, restrictions: int) -> WaldTest:
         f, p = f_test(squares, restrictions, self._df_tests)
@@ -210,7 +235,13 @@ class Inference(Estimate):
         directions = np.eye(self.rank)
         if self._solution.holds_constant:
             directions = np.linalg.qr(constant, mode="complete")[0][:, 1:]
-        return self._test(directions, directions.T @ coordinates)
+        on_slopes = None
+        if self._options.intercept or not self._solution.holds_constant:
+            free = 1 + np.flatnonzero(self._determined[1:])
+            if self._spread is not None and len(free) == restrictions:
+                scaled = np.ldexp(self._parameters, -self._parameter_exponents)
+                on_slopes = np.eye(len(scaled))[free], scaled[free]
+        return self._test((directions.T, directions.T @ coordinates), on_slopes)
 
     @property
     def f_value(self) -> PerTarget:
@@ -224,8 +255,9 @@ class Inference(Estimate):
     def wald_test(self, restrictions: Any, values: Any = 0.0) -> WaldTest:
         """The F test of restrictions @ coef = values, with the fit's own covariance.
 
-        `restrictions` is a list of names, or a matrix with a column for each slope, or with one
-        more in front for the intercept. `values` is a number, or one for each restriction.
+        `restrictions` is a name, a dict of factors such as {"a": 1, "b": -1}, or a list of those;
+        or a matrix with a column for each slope, and perhaps one in front for the intercept.
+        `values` is a number, or one for each restriction.
         """
         self._refuse_ridge()
         matrix, wanted = read_restrictions(
@@ -240,8 +272,9 @@ class Inference(Estimate):
             )
         column_exponents = self._parameter_exponents[:, 0] - self._target_exponents[0]
         gaps = np.ldexp(matrix @ self._parameters - wanted[:, None], -self._target_exponents)
-        in_basis = np.ldexp(matrix, column_exponents) @ self._root
-        return self._test(*orthonormal_restrictions(in_basis, gaps))
+        rows = np.ldexp(matrix, column_exponents)
+        rows, gaps = rows / row_sizes(rows), gaps / row_sizes(rows)
+        return self._test(orthonormal_restrictions(rows @ self._root, gaps), (rows, gaps))
 
     def interval(
         self,
@@ -261,22 +294,30 @@ class Inference(Estimate):
         critical = t_critical(alpha, self._df_tests)
         data = self._read(X)
         centre = self._evaluate(data).reshape(data.rows, self._solution.targets)
-        weights = np.ma.filled(to_numbers(weights, "weights").astype(float, copy=False), np.nan)
-        if weights.shape not in ((), (data.rows,)) or not np.all(weights > 0):
-            raise ValueError("weights must be one positive number, or one for each row of X.")
+        weights = _new_weights(weights, data)
 
         variance = np.full(centre.shape, np.nan)
-        step = _INTERVAL_CELLS // (self.rank + 1) + 1
+        copies = 1 if self._spread is None else self._solution.targets
+        step = _INTERVAL_CELLS // (self.rank * copies + 1) + 1
         for first in range(0, data.rows if self._has_errors else 0, step):
             unit = self._basis.coordinates(data.x.blocks, first, step)
             if self._spread is None:
                 part = np.outer(np.einsum("ij,ij->i", unit, unit), self._scaled_variance)
             else:
                 part = np.einsum("tij,ij->it", unit @ self._spread.meat, unit)
-            variance[first : first + step] = np.where(part >= 0, part, np.nan)
+            variance[first : first + step] = self._not_negative(part)
         if kind == "prediction":
             own = np.ldexp(1 / weights, self._solution.weight_exponent).reshape(-1, 1)
             variance += own * self._scaled_variance
         margin = critical * np.ldexp(np.sqrt(variance), self._target_exponents)
         ends = np.stack([centre - margin, centre + margin], axis=-1)
         return ends[:, 0] if self._layout.vector_target else ends
+
+
+def _new_weights(weights: Any, data: Data) -> Array:
+    if not np.isscalar(weights) and getattr(weights, "ndim", 1):
+        check_aligned({"X": data.x, "weights": read_columns(weights, "weights")})
+    values: Array = np.ma.filled(to_numbers(weights, "weights").astype(float, copy=False), np.nan)
+    if values.size not in (1, data.rows) or not np.all((values > 0) & (values < np.inf)):
+        raise ValueError("weights must be one positive number, or one for each row of X.")
+    return values

@@ -1,5 +1,6 @@
 """Reads the labels of clusters and groups."""
 
+from collections.abc import Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ class Labels(NamedTuple):
 
 def read_labels(value: Any, argument: str) -> list[Labels]:
     """Reads one column, a frame, an (n, m) array, or a list or tuple of columns."""
-    if isinstance(value, list | tuple) and value and np.ndim(value[0]) > 0:
+    if isinstance(value, list | tuple) and value and _is_column(value[0]):
         if not isinstance(value[0], list | tuple) or len(value) < len(value[0]):
             return [labels for column in value for labels in read_labels(column, argument)]
         return read_labels(np.array(value, dtype=object), argument)
@@ -33,22 +34,39 @@ def read_labels(value: Any, argument: str) -> list[Labels]:
     if hasattr(value, "__dask_graph__"):
         raise TypeError(f"{argument} is a Dask collection, which this call does not support.")
     array = np.asanyarray(value)
-    if array.dtype.kind == "T" or (array.dtype.kind in "US" and isinstance(value, list | tuple)):
-        # numpy would turn 1 and NaN into text beside other text, and "T" arrays hold pointers.
+    if array.dtype.kind in "USf" and isinstance(value, list | tuple):
+        # numpy would turn 1 and NaN into text beside other text, and round large integers.
         array = np.array(value, dtype=object)
+    elif array.dtype.kind in "TV":
+        # Equal labels of these kinds may differ in their bytes, which hold pointers or padding.
+        array = array.astype(object)
     if array.ndim not in (1, 2):
         raise ValueError(
             f"{argument} must hold a label for each row, but has shape {array.shape}. "
             "Pass the column itself, not its name."
         )
+    array = array if np.ma.isMaskedArray(array) else np.asarray(array)
     return [_from_array(column, argument) for column in (array.T if array.ndim == 2 else [array])]
 
 
-def _encode(array: Any) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+def _is_column(item: Any) -> bool:
+    return (
+        isinstance(item, Sized)
+        and not isinstance(item, str | bytes)
+        and getattr(item, "ndim", 1) > 0
+    )
+
+
+def _encode(array: Any, argument: str) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     if array.dtype.kind == "f":
         # The core compares bytes: -0.0 must become 0.0, and a long double has padding.
         array = np.add(array, 0.0, dtype=np.float64)
-    return _core.encode_labels(array)
+    try:
+        return _core.encode_labels(array)
+    except TypeError as error:
+        raise TypeError(
+            f"{argument} must hold labels such as integers or strings ({error})."
+        ) from None
 
 
 def _missing_label(argument: str, row: int) -> ValueError:
@@ -64,6 +82,8 @@ def _is_missing(key: Any) -> bool:
 
 def _checked(labels: Labels, first_rows: Any, argument: str) -> Labels:
     keys = labels.keys
+    if keys.dtype == object and set(map(type, keys)) <= {str, int}:
+        return labels
     missing = np.frompyfunc(_is_missing, 1, 1)(keys) if keys.dtype == object else keys != keys
     if missing.any():
         raise _missing_label(argument, first_rows[missing.argmax()])
@@ -74,17 +94,57 @@ def _from_array(array: Any, argument: str) -> Labels:
     if type(array) is not np.ndarray and np.ma.is_masked(array):
         raise _missing_label(argument, array.mask.argmax())
     array = np.asarray(array)
-    codes, first_rows = _encode(array)
+    codes, first_rows = _encode(array, argument)
     return _checked(Labels(codes, array[first_rows]), first_rows, argument)
 
 
 def _from_series(series: Any, argument: str, row_labels: Any) -> Labels:
+    if series.implementation.is_pyarrow():
+        series = _frames.wrap(_plain_arrow(series.to_native()), argument).alias(series.name)
     if series.null_count():
         raise _missing_label(argument, series.is_null().arg_true()[0])
-    codes, first_rows = _encode(_frames.label_surrogate(series))
+    codes, first_rows = _encode(_surrogate(series), argument)
     name = None if series.name is None or series.name == "" else str(series.name)
     labels = Labels(codes, series[first_rows].to_numpy(), name, row_labels)
     return _checked(labels, first_rows, argument)
+
+
+def _plain_arrow(column: Any) -> Any:
+    """The same labels in a form that Arrow can select from, and with one code for each label."""
+    import pyarrow as pa
+
+    if pa.types.is_string_view(column.type):
+        return column.cast(pa.large_string())
+    if not pa.types.is_dictionary(column.type):
+        return column
+    # Chunks have dictionaries of their own, and a dictionary may repeat a value or hold a null.
+    is_view = pa.types.is_string_view(column.type.value_type)
+    wide = pa.dictionary(pa.int32(), pa.large_string() if is_view else column.type.value_type)
+    chunks = (
+        chunk.dictionary.cast(wide.value_type).dictionary_encode().take(chunk.indices)
+        for chunk in column.chunks
+    )
+    return pa.chunked_array(chunks, wide)
+
+
+def _surrogate(series: Any) -> Any:
+    """A numpy array whose entries are equal where those of a narwhals series are."""
+    import narwhals as nw
+
+    native, dtype = series.to_native(), series.dtype
+    if dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
+        return series.to_numpy()
+    if series.implementation.is_pandas():
+        if native.dtype == object:
+            return native.to_numpy()
+        return native.cat.codes.to_numpy() if hasattr(native, "cat") else native.factorize()[0]
+    if series.implementation.is_pyarrow():
+        return native.dictionary_encode().combine_chunks().indices.to_numpy()
+    if dtype == nw.String:
+        return series.cast(nw.Categorical).to_native().to_physical().to_numpy()
+    if dtype in (nw.Categorical, nw.Enum, nw.Boolean) or dtype.is_temporal():
+        return native.to_physical().to_numpy()
+    return native.to_numpy() if dtype == nw.Object else native.rank("dense").to_numpy()
 
 
 def combine(first: Labels, second: Labels) -> Labels:
