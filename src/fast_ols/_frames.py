@@ -31,6 +31,8 @@ def wrap(value: Any, argument: str) -> Any:
         value = pa.Table.from_batches([value])
     elif pa and isinstance(value, pa.Array):
         value = pa.chunked_array([value])
+    elif pd and isinstance(value, pd.MultiIndex):
+        value = value.to_frame(index=False)
     elif pd and isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
         value = pd.Series(value, copy=False)
     wrapped = nw.from_native(value, allow_series=True, pass_through=True)

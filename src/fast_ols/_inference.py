@@ -287,7 +287,8 @@ class Inference(Estimate):
         """Lines up with `predict(X)`, with a last axis for the two ends of a 1 - alpha interval.
 
         A "confidence" interval is for the mean of y, and a "prediction" interval for one new
-        observation, whose analytic weight is `weights`.
+        observation, whose analytic weight is `weights`. If the fit has dependent columns, the
+        interval holds only for rows that have the same dependence.
         """
         self._refuse_ridge()
         check_choice("kind", kind, ("confidence", "prediction"))

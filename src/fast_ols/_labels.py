@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _frames
+from ._inputs import check_aligned
 
 
 class Labels(NamedTuple):
@@ -26,7 +27,9 @@ def read_labels(value: Any, argument: str) -> list[Labels]:
     """Reads one column, a frame, an (n, m) array, or a list or tuple of columns."""
     if isinstance(value, list | tuple) and value and _is_column(value[0]):
         if not isinstance(value[0], list | tuple) or len(value) < len(value[0]):
-            return [labels for column in value for labels in read_labels(column, argument)]
+            parts = [labels for column in value for labels in read_labels(column, argument)]
+            check_aligned({f"{argument}[{j}]": labels for j, labels in enumerate(parts)})
+            return parts
         return read_labels(np.array(value, dtype=object), argument)
     if (wrapped := _frames.wrap(value, argument)) is not None:
         columns = wrapped.iter_columns() if hasattr(wrapped, "columns") else [wrapped]
@@ -105,8 +108,16 @@ def _from_series(series: Any, argument: str, row_labels: Any) -> Labels:
         raise _missing_label(argument, series.is_null().arg_true()[0])
     codes, first_rows = _encode(_surrogate(series), argument)
     name = None if series.name is None or series.name == "" else str(series.name)
-    labels = Labels(codes, series[first_rows].to_numpy(), name, row_labels)
-    return _checked(labels, first_rows, argument)
+    first = series[first_rows]
+    keys = np.array(first.to_list(), dtype=object) if _is_too_wide(first) else first.to_numpy()
+    return _checked(Labels(codes, keys, name, row_labels), first_rows, argument)
+
+
+def _is_too_wide(series: Any) -> bool:
+    """Whether these are integers for which numpy has no type."""
+    import narwhals as nw
+
+    return series.dtype in (nw.Int128, nw.UInt128)
 
 
 def _plain_arrow(column: Any) -> Any:
@@ -132,7 +143,7 @@ def _surrogate(series: Any) -> Any:
     import narwhals as nw
 
     native, dtype = series.to_native(), series.dtype
-    if dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
+    if dtype.is_float() or (dtype.is_integer() and not _is_too_wide(series)):
         return series.to_numpy()
     if series.implementation.is_pandas():
         if native.dtype == object:

@@ -100,6 +100,8 @@ def quadratic_form(rows: Array, covariance: Array, gaps: Array) -> tuple[float, 
 
     The form is NaN if that matrix is singular, or negative as two-way clustering can leave it.
     """
+    if not covariance.any():
+        return 0.0, np.inf if gaps.any() else np.nan
     terms = np.abs(rows) @ np.sqrt(np.abs(covariance.diagonal()))
     if not np.all(terms > 0):
         return 0.0, np.nan

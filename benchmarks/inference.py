@@ -1,0 +1,142 @@
+"""Standard errors, DataFrames and the scikit-learn estimators, at 2M × 20 and on small data.
+
+Run every part, or name some: python benchmarks/inference.py overhead robust
+"""
+
+import sys
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import statsmodels.api as sm
+from sklearn import linear_model
+from sklearn.preprocessing import OneHotEncoder
+from timing import race
+
+import fast_ols
+from fast_ols.sklearn import LinearRegression, Ridge
+
+ROWS, COLUMNS, CLUSTERS, LAGS = 2_000_000, 20, 10_000, 10
+WITHIN_15_PERCENT = 1 / 1.15
+
+
+@cache
+def problem(n=ROWS, p=COLUMNS):
+    """X in F order, y, the labels of firms and of years, and X after a column of ones."""
+    rng = np.random.default_rng(0)
+    design = rng.standard_normal((1 + p, n)).T
+    design[:, 0] = 1
+    y = design.sum(axis=1) + rng.standard_normal(n) * (1 + np.abs(design[:, 1]))
+    firms, years = rng.integers(min(CLUSTERS, n // 5), size=n), rng.integers(50, size=n)
+    return design[:, 1:], y, firms, years, design
+
+
+def frames_of(X):
+    columns = {f"x{j}": column for j, column in enumerate(X.T)}
+    return {
+        "pandas": pd.DataFrame(columns),
+        "polars": pl.DataFrame(columns),
+        "pyarrow": pa.table(columns),
+    }
+
+
+def stderr(X, y, **options):
+    return lambda: fast_ols.fit(X, y, **options).stderr
+
+
+def statsmodels(design, y, cov_type="nonrobust", **cov_kwds):
+    return {"statsmodels": lambda: sm.OLS(y, design).fit(cov_type=cov_type, cov_kwds=cov_kwds).bse}
+
+
+def numpy_sandwich(design, y):
+    bread = np.linalg.inv(design.T @ design)
+    scores = design * (y - design @ (bread @ (design.T @ y)))[:, None]
+    n, size = design.shape
+    return np.sqrt(np.diag(bread @ (scores.T @ scores) @ bread) * n / (n - size))
+
+
+def overhead():
+    X, y, *_ = problem()
+    frames = frames_of(X)
+    jobs = {
+        "fit and stderr": stderr(X, y),
+        **{f"{name} frame": lambda f=frame: fast_ols.fit(f, y) for name, frame in frames.items()},
+        "LinearRegression": lambda: LinearRegression().fit(X, y),
+        "LinearRegression, pandas frame": lambda: LinearRegression().fit(frames["pandas"], y),
+        "Ridge": lambda: Ridge().fit(X, y),
+    }
+    for job, call in jobs.items():
+        race(job, call, {"fit on an array": lambda: fast_ols.fit(X, y)}, WITHIN_15_PERCENT)
+
+
+def robust():
+    X, y, firms, _, design = problem()
+    by_hand = {"numpy sandwich": lambda: numpy_sandwich(design, y)}
+    np.testing.assert_allclose(stderr(X, y, cov="HC1")(), numpy_sandwich(design, y)[1:])
+    race("HC1", stderr(X, y, cov="HC1"), by_hand, 3)
+    race("HC3", stderr(X, y, cov="HC3"), statsmodels(design, y, "HC3"), 50)
+    peer = statsmodels(design, y, "cluster", groups=firms)
+    race(f"{CLUSTERS:,} clusters", stderr(X, y, cluster=firms), peer, 50)
+
+
+def serial_and_two_way():
+    X, y, firms, years, design = problem()
+    peer = statsmodels(design, y, "HAC", maxlags=LAGS)
+    race(f"HAC, {LAGS} lags", stderr(X, y, cov="HAC", lags=LAGS), peer)
+    both = np.column_stack([firms, years])
+    peer = statsmodels(design, y, "cluster", groups=both)
+    race("two-way clusters", stderr(X, y, cluster=both), peer)
+
+
+def labels():
+    X, y, firms, *_ = problem()
+    text = np.array([f"firm {code}" for code in range(CLUSTERS)], dtype=object)[firms]
+    kinds = {
+        "numpy objects": text,
+        "pandas strings": pd.Series(text),
+        "pandas categorical": pd.Categorical(text),
+        "polars strings": pl.Series(text.tolist()),
+        "pyarrow strings": pa.array(text),
+    }
+    integers = {"integer labels": stderr(X, y, cluster=firms)}
+    for kind, column in kinds.items():
+        race(f"clusters as {kind}", stderr(X, y, cluster=column), integers, rounds=2)
+
+
+def small():
+    X, y, firms, _, design = problem(100, 5)
+    race("100 × 5, stderr", stderr(X, y), statsmodels(design, y))
+    race("100 × 5, HC3", stderr(X, y, cov="HC3"), statsmodels(design, y, "HC3"))
+    peer = statsmodels(design, y, "cluster", groups=firms)
+    race("100 × 5, clusters", stderr(X, y, cluster=firms), peer)
+    frames = frames_of(X)
+    peer = statsmodels(sm.add_constant(frames["pandas"]), pd.Series(y))
+    for name, frame in frames.items():
+        race(f"100 × 5, {name} frame, stderr", stderr(frame, y), peer)
+    race_estimators("100 × 5, LinearRegression", LinearRegression(), X, y)
+
+
+def race_estimators(job, ours, X, y):
+    theirs = getattr(linear_model, type(ours).__name__)()
+    race(job, lambda: ours.fit(X, y), {"scikit-learn": lambda: theirs.fit(X, y)}, rounds=2)
+
+
+def estimators():
+    X, y, *_ = problem()
+    race_estimators("LinearRegression", LinearRegression(), X, y)
+    race_estimators("Ridge", Ridge(), X, y)
+    rng = np.random.default_rng(0)
+    for n, variables, levels in [(200_000, 5, 10), (50_000, 5, 100), (500, 100, 1000)]:
+        X = OneHotEncoder().fit_transform(rng.integers(levels, size=(n, variables)))
+        race_estimators(f"Ridge, one-hot {n:,} × {X.shape[1]:,}", Ridge(), X, y[:n])
+
+
+if __name__ == "__main__":
+    parts = {
+        part.__name__: part
+        for part in (overhead, robust, serial_and_two_way, labels, small, estimators)
+    }
+    for name in sys.argv[1:] or parts:
+        parts[name]()
