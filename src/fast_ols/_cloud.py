@@ -48,7 +48,10 @@ def draw_cloud(axes: "Axes", x: Array, y: Array) -> None:
     axes.scatter(*centres, c=counts[rows, columns], s=9, lw=0.4, edgecolors=POINT_COLOUR, **style)
     axes.use_sticky_edges = False
     axes.autoscale()
-    axes.figure.colorbar(image, ax=axes, label="Rows per cell", aspect=40, pad=0.01)
+    bar = axes.figure.colorbar(image, ax=axes, aspect=25, shrink=0.6, pad=0.02, format="{x:,.0f}")
+    bar.minorticks_off()
+    bar.ax.set_title("Rows", fontsize="small", loc="left")
+    bar.ax.tick_params(labelsize="small")
 
 
 def _range(values: Array) -> tuple[float, float]:

@@ -53,7 +53,7 @@ def plot(fit: "Fit", X: Any, y: Any, alpha: float, targets: Sequence[int]) -> "F
     fitted, residuals = fitted[rows], residuals[rows]
     curve = _find_curve(fit, X, rows, fitted, alpha)
 
-    panels, (width, height) = (1, (7, 4.6)) if curve else (3, (12.5, 4))
+    panels, (width, height) = (1, (7, 4.6)) if curve else (3, (13, 4))
     figure: Figure = pyplot.figure(figsize=(width, height * len(targets)), layout="constrained")
     for axes, t in zip(figure.subplots(len(targets), panels, squeeze=False), targets, strict=True):
         name, observed = fit.target_names[t], fitted[:, t] + residuals[:, t]

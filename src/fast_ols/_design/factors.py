@@ -41,7 +41,7 @@ class Factor:
 
 
 def bind(text: str, is_name: bool, source: Source, scope: Scope) -> tuple[Factor, dict[str, Any]]:
-    """A factor with its names looked up, and the caller's columns that it uses and must not keep."""
+    """A factor with its names looked up, and the caller's columns, which it must not keep."""
     factor, borrowed = Factor(text, text if is_name else None), {}
     syntax = None if is_name else analyse(text)
     for name, attributes in (syntax.values if syntax else {text: {None}}).items():

@@ -7,7 +7,7 @@ The plan is a dict of plain data, which saved fits hold:
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,97 +15,15 @@ import numpy as np
 from .. import _core
 from .._errors import counted
 from .._inputs import Columns, Data, check_aligned, check_shapes, check_width, read_columns
-from .._tables import to_floats
 from . import coding, factors
-from .factors import Factor, NeedsRows
+from .factors import Factor
+from .rows import Rows, Values
 from .scope import Scope
 from .source import Source, as_numbers
 from .terms import CodedTerm, Terms, code_terms
-from .values import Categories, Numbers
+from .values import Categories
 
 Plan: TypeAlias = dict[str, Any]
-Values: TypeAlias = dict[str, Numbers | Categories]
-
-
-class _Rows:
-    """Evaluates factors, and finds the rows that have a missing value and those that are used."""
-
-    def __init__(self, source: Source, targets: Iterable[str], missing: str) -> None:
-        self._source, self._targets, self._missing = source, set(targets), missing
-        self.values: Values = {}
-        self.incomplete: Any = None
-        self.used: Any = None
-
-    def evaluate(
-        self,
-        texts: Iterable[str],
-        compute: Callable[[str, Any], Numbers | Categories],
-        has_products: bool,
-        weights: Any = None,
-    ) -> None:
-        waiting = []
-        for text in texts:
-            try:
-                self.values[text] = compute(text, None)
-            except NeedsRows:
-                waiting.append(text)
-        has_categories = any(isinstance(v, Categories) for v in self.values.values())
-        if not (waiting or has_categories or has_products):
-            return  # The columns go to the core as they are, and it finds their flaws for free.
-
-        self.incomplete = np.zeros(self._source.rows, bool)
-        self._weights = None if weights is None else to_floats(weights)
-        self._first_flaws: list[tuple[bool, int, str, str]] = []
-        self._inspect(list(self.values))
-        if self._weights is not None:
-            self._note("weights", "weights", self._weights)
-        self._update_used()
-        while waiting:
-            before = self.used
-            self.values |= {text: compute(text, before) for text in waiting}
-            self._inspect(waiting)
-            self._update_used()
-            if np.array_equal(before, self.used) or self._missing == "raise":
-                break
-        self._refuse_flaws()
-
-    def _update_used(self) -> None:
-        self.used = ~self.incomplete
-        if self._weights is not None:
-            # A negative weight is left for the core to refuse.
-            self.used &= self._weights != 0
-
-    def _inspect(self, texts: list[str]) -> None:
-        for text in texts:
-            values, argument = self.values[text], "y" if text in self._targets else "X"
-            if isinstance(values, Categories):
-                self._note_rows(argument, text, values.codes < 0)
-            else:
-                for column in values.columns.values():
-                    self._note(argument, text, column)
-
-    def _note(self, argument: str, text: str, column: Any) -> None:
-        if column.dtype.kind == "f" and not np.isfinite(column).all():
-            self._note_rows(argument, text, np.isnan(column))
-            if (infinite := np.isinf(column)).any():
-                self._first_flaws.append((False, int(infinite.argmax()), argument, text))
-
-    def _note_rows(self, argument: str, text: str, missing: Any) -> None:
-        if missing.any():
-            self.incomplete |= missing
-            if self._missing == "raise":
-                self._first_flaws.append((True, int(missing.argmax()), argument, text))
-
-    def _refuse_flaws(self) -> None:
-        """Products and indicators would hide them from the core: 0·∞ is NaN, and a null is 0."""
-        if not self._first_flaws:
-            return
-        is_missing, row, argument, text = min(self._first_flaws, key=lambda flaw: flaw[:2])
-        none, one = Columns(None, 0, 0, True), Columns(None, 0, 1, True, (text,))
-        data = Data(*(one if name == argument else none for name in ("X", "y", "weights")))
-        with data.explaining():
-            kind = "missing" if is_missing else "infinite"
-            raise _core.BadValue(kind, row, 0, int(self.incomplete.sum()))
 
 
 def _texts(terms: Iterable[Iterable[tuple[str, Any]]]) -> list[str]:
@@ -128,12 +46,13 @@ def learn(
     bound = {text: factors.bind(text, name, source, scope) for text, name in terms.is_name.items()}
     found = {text: factor for text, (factor, _) in bound.items()}
     targets = [text for term in terms.targets for text in term]
-    rows = _Rows(source, targets, missing)
+    rows = Rows(source, targets, missing)
     rows.evaluate(
         found,
         lambda text, used: factors.learn(found[text], source, bound[text][1], used),
         any(len(term) > 1 for term in terms.predictors + terms.targets),
         weights,
+        learning=True,
     )
     if rows.used is not None and not rows.used.any():
         raise ValueError("No rows are left to fit: every row has a missing value or a zero weight.")
@@ -176,7 +95,7 @@ def _choose(
 
 
 def _assemble(
-    plan: Plan, found: dict[str, Factor], rows: _Rows, source: Source, with_target: bool
+    plan: Plan, found: dict[str, Factor], rows: Rows, source: Source, with_target: bool
 ) -> Data:
     values = {
         text: coding.to_levels(value, found[text].levels or [], rows.used, text)
@@ -205,7 +124,7 @@ def apply(plan: Plan, X: Any, y: Any, with_target: bool) -> Data:
     finds_target = with_target and y is None
     terms = plan["x"] + plan["y"] * finds_target
     found = {text: Factor(**plan["factors"][text]) for text in _texts(terms)}
-    rows = _Rows(source, _texts(plan["y"]), plan["missing"])
+    rows = Rows(source, _texts(plan["y"]), plan["missing"])
     rows.evaluate(
         found,
         lambda text, used: factors.evaluate(found[text], source, used),

@@ -122,14 +122,20 @@ def _to_categorical(column: Any) -> Any:
         return pd.Categorical.from_codes(codes, [])
     (labels,) = read_labels(column.drop_nulls().to_native(), "data")
     is_ordered = nw.is_ordered_categorical(column)
-    levels = pd.Index(column.cat.get_categories().to_list() if is_ordered else sorted(labels.keys))
+    levels = pd.Index(_declared_order(column) if is_ordered else sorted(labels.keys))
     present = ~column.is_null().to_numpy() if column.null_count() else slice(None)
     codes[present] = levels.get_indexer(labels.keys).astype(np.int32)[labels.codes]
     return pd.Categorical.from_codes(codes, levels, ordered=is_ordered, validate=False)
 
 
+def _declared_order(column: Any) -> list[Any]:
+    if column.dtype == nw.Enum:
+        return list(column.dtype.categories)
+    return list(column.to_native().unify_dictionaries().chunk(0).dictionary.to_pylist())
+
+
 def as_numbers(column: Any) -> Any:
-    """A Series or an array as numpy's numbers, with NaN for nulls. None if it holds other things."""
+    """A Series or an array as numpy's numbers, with NaN for nulls, or None if it is not numbers."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         if isinstance(column, np.ma.MaskedArray):
