@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -27,3 +30,24 @@ def kernel(request):
     _core.use_kernel(request.param)
     yield request.param
     _core.use_kernel(before)
+
+
+@pytest.fixture
+def run_python():
+    """Runs code in a new interpreter with these environment variables, and returns its output."""
+
+    def run(code, **variables):
+        unset = ("OMP_NUM_THREADS", "FAST_OLS_KERNEL")
+        inherited = {name: value for name, value in os.environ.items() if name not in unset}
+        result = subprocess.run(
+            [sys.executable, "-c", textwrap.dedent(code)],
+            env=inherited | variables,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
+        )
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
+    return run

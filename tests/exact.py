@@ -6,7 +6,6 @@ from fractions import Fraction
 
 import numpy as np
 
-
 _CHUNK_BITS = 14
 # Fractions grow too long for elimination beyond this many columns.
 _MOST_RATIONAL_COLUMNS = 12

@@ -1,0 +1,83 @@
+"""Float32 products, for float32 input and precision="mixed": the same coefficients, sooner."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from exact import assert_promise, exact_fit
+from problems import Problem, bits, conditioned, one_target, plain
+
+import fast_ols
+
+pytestmark = pytest.mark.core
+
+P = 81
+
+
+def check(problem):
+    precision = "auto" if problem.X.dtype == np.float32 else "mixed"
+    return problem.check(precision=precision, stderr_tolerance=1e-5)
+
+
+def test_used_for_wide_tables_only(rng):
+    X, y = plain(rng, 3000, 100)
+    X = X.astype("f4")
+    usual = fast_ols.fit(X.astype("f8"), y).stderr
+    for fit in (fast_ols.fit(X, y), fast_ols.fit(X.astype("f8"), y, precision="mixed")):
+        assert 1e-12 < np.abs(fit.stderr / usual - 1).max() < 1e-5
+    narrow = Problem(*plain(rng, 3000, 10))
+    assert bits(narrow.fit(precision="mixed")) == bits(narrow.fit())
+
+
+# Float32 products serve up to a condition number of about 5.
+@pytest.mark.parametrize("condition", [1, 2, 3, 5, 30, 1e4])
+@pytest.mark.parametrize("discrete", [False, True])
+def test_falls_back_by_itself(rng, condition, discrete):
+    X, weakest = conditioned(rng, 1500, P, condition, discrete=discrete)
+    y = X @ weakest + 0.1 * rng.standard_normal(1500)
+    check(Problem(X.astype("f4" if condition % 2 else "f8"), y).grown(1 + 24_000 * discrete))
+
+
+def test_long_runs_of_equal_rows(rng, kernel):
+    X = np.kron(np.eye(P), [[1], [-1]]) * rng.uniform(0.5, 2, P) + rng.uniform(-0.01, 0.01, P)
+    check(Problem(X, rng.standard_normal(2 * P)).grown(2 * P * 512, in_runs=True))
+
+
+CHANGES = {
+    "exact": lambda rng, a: replace(a, y=a.X @ rng.standard_normal(P)),
+    "close": lambda rng, a: replace(a, y=a.X.sum(axis=1) + 1e-9 * a.y),
+    "offset": lambda rng, a: replace(a, X=a.X + 1e9, y=a.y + 1e6),
+    "no intercept": lambda rng, a: replace(a, intercept=False),
+    "offset, no intercept": lambda rng, a: replace(a, X=a.X + 5, intercept=False),
+    "weights": lambda rng, a: replace(a, weights=rng.integers(0, 9, len(a.y)) * 1e-3),
+    "tiny weights": lambda rng, a: replace(a, weights=np.full(len(a.y), 1e-44)),
+    "beyond float32": lambda rng, a: replace(a, X=a.X * np.geomspace(1e-60, 1e60, P)),
+    "subnormal squares": lambda rng, a: replace(a, X=(a.X * 1e-21).astype("f4")),
+    "overflowing squares": lambda rng, a: replace(a, X=(a.X * 1e19).astype("f4")),
+    "tiny target": lambda rng, a: replace(a, y=a.y * 1e-50),
+    "constant target": lambda rng, a: replace(a, y=np.full(len(a.y), 0.1)),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_keeps_the_promise(rng, change):
+    check(CHANGES[change](rng, Problem(*plain(rng, 1500, P))))
+
+
+def test_with_ridge_missing_values_and_several_targets(rng):
+    X, y = plain(rng, 1500, P)
+    Problem(X, y).check(precision="mixed", ridge=30)
+    Y = np.c_[y, X[:, 3] - X[:, 4]]
+    X[0, 5] = np.nan
+    fit = fast_ols.fit(X, Y, precision="mixed", missing="drop")
+    for t in range(2):
+        assert_promise(one_target(fit, t), exact_fit(X[1:], Y[1:, t]), stderr_tolerance=1e-5)
+
+
+def test_finds_a_float32_dependence(rng):
+    X, y = plain(rng, 3000, P)
+    X = X.astype("f4")
+    X[:, -1] = 0.3 * X[:, 0] + 0.6 * X[:, 1]
+    with pytest.warns(fast_ols.RankWarning, match=f": column {P - 1}"):
+        fit = fast_ols.fit(X, y, collinear="drop")
+    np.testing.assert_allclose(fit.coef[:-1], fast_ols.fit(X[:, :-1], y).coef, atol=1e-9)
