@@ -38,6 +38,8 @@ class Accumulation {
   Solution solution() && {
     if (moments_.tally.rows == 0) return without_rows(moments_.tally);
     if (!solver_) solver_.emplace(moments_, model_, workers_);
+    if (plan_.precision == Precision::extended && !extended_rss_is_sound(*solver_, exposure_))
+      sum_residuals();
     return std::move(*solver_).finish(noise_of(exposure_.features), workers_);
   }
 
@@ -160,6 +162,19 @@ class Accumulation {
     plan_.guess = {};
     plan_.targets_only = false;
     scaled_ = true;
+  }
+
+  // Takes rss from the residuals themselves, where nothing large is left to cancel.
+  void sum_residuals() {
+    const Moments& system = solver_->system();
+    const Plan plan{system.frame, Precision::extended, plan_.missing, solver_->coef(), true};
+    const Matrix products = cross_products(table_, rows_, plan, workers_).products;
+    for (Index t = 0; t < system.targets; ++t) {
+      const Extended total = model_.intercept ? products.get(0, 1 + t) : Extended{};
+      const Extended rss =
+          products.get(1 + system.features, 1 + t) - total * total / system.weight();
+      solver_->set_rss(t, std::max(0.0, rss.hi));
+    }
   }
 
   bool is_off_centre() const {

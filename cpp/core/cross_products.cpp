@@ -10,7 +10,7 @@ constexpr Index kPanelsPerFlush = 16;
 // Up to this many features each thread sums whole triangles. Beyond it they share one.
 constexpr Index kNarrowFeatures = 320;
 // Columns in a block of a shared triangle, and targets taken at a time.
-constexpr Index kBlockColumns = 120;
+constexpr Index kBlockColumns = 96;
 
 // The work on one range of targets.
 struct Pass {
@@ -32,7 +32,7 @@ struct Pass {
   // extended sums' error grows with the square of the length.
   Index panel_rows() const {
     if (plan.precision == Precision::extended) return 128;
-    if (plan.precision == Precision::float32) return 512;
+    if (plan.precision == Precision::float32 || panel_columns() <= 12) return 512;
     return targets_only && panel_columns() > 2 * kBlockColumns ? 64 : 256;
   }
 
@@ -58,7 +58,7 @@ void flush(const View& total, const View& partial) {
 
 // Rows in a task: enough to outweigh its set-up, and few enough to balance and to interrupt.
 Index task_rows(const Pass& pass) {
-  constexpr Index kFewestCycles = 50'000, kMostCycles = 8'000'000, kTasks = 32;
+  constexpr Index kFewestCycles = 50'000, kMostCycles = 30'000'000, kTasks = 32;
   const Index products =
       (pass.targets_only ? pass.targets.count : pass.panel_columns()) * pass.leading();
   const Index cycles_per_row = products / 16 + pass.panel_columns();
@@ -106,6 +106,12 @@ Sums split_rows(const Pass& pass, Workers& workers) {
   });
 }
 
+Index work(const Patch& block) {
+  if (block.shape == Shape::diagonal) return block.left.count;
+  return block.left.count * block.right.count / (block.shape == Shape::upper ? 2 : 1);
+}
+
+// The largest come first, so that the threads finish together.
 std::vector<Patch> blocks_of(const Pass& pass) {
   std::vector<Patch> blocks;
   pass.for_patches([&](const Patch& whole) {
@@ -120,14 +126,8 @@ std::vector<Patch> blocks_of(const Pass& pass) {
       }
     }
   });
-  const auto work = [](const Patch& block) {
-    const Index products = block.left.count * block.right.count;
-    return block.shape == Shape::rectangle ? products
-           : block.shape == Shape::upper   ? products / 2
-                                           : 0;
-  };
   std::stable_sort(blocks.begin(), blocks.end(),
-                   [&](const Patch& a, const Patch& b) { return work(a) > work(b); });
+                   [](const Patch& a, const Patch& b) { return work(a) > work(b); });
   return blocks;
 }
 
@@ -138,7 +138,7 @@ Sums split_columns(const Pass& pass, Workers& workers) {
   const std::vector<Patch> blocks = blocks_of(pass);
   std::vector<std::optional<ProductPanel>> panels(kSlabRows / height);
   std::vector<Tally> tallies(panels.size());
-  PerSlot<Matrix> partials(workers, std::ssize(blocks));
+  std::vector<Matrix> partials(blocks.size());
   Sums sums{pass.zeros(Digits::extended), {}};
 
   for (Index first = 0; first < pass.rows.count; first += kSlabRows) {
@@ -149,13 +149,13 @@ Sums split_columns(const Pass& pass, Workers& workers) {
         panels[i].emplace(pass.table, pass.plan, pass.targets, std::min(height, slab.count));
       tallies[i] += panels[i]->read(slab.part(i * height, height));
     });
-    workers.for_each(std::ssize(blocks), [&](Index task, int slot) {
+    workers.for_each(std::ssize(blocks), [&](Index task, int) {
       const View total = blocks[task].in(sums.products);
-      const View partial = partials.get(slot, kBlockColumns, kBlockColumns, Digits::float64)
-                               .block(0, 0, total.rows, total.columns);
-      fill_zero(partial);
+      Matrix& partial = partials[task];
+      if (partial.empty()) partial = Matrix::zeros(total.rows, total.columns, Digits::float64);
       for (Index i = 0; i < used; ++i) panels[i]->add_products(blocks[task], total, partial);
-      kernels().add(total, partial);
+      const Index done = first + slab.count;
+      if (done == pass.rows.count || done % (kPanelsPerFlush * height) == 0) flush(total, partial);
     });
   }
   for (const Tally& tally : tallies) sums.tally += tally;

@@ -41,6 +41,21 @@ bool features_are_sound(const Solver& solver, const Exposure& exposure) {
                                                  : error * spread(solver) <= kCoefficientTolerance;
 }
 
+bool extended_rss_is_sound(const Solver& solver, const Exposure& exposure) {
+  const Moments& system = solver.system();
+  const Index p = system.features;
+  for (Index t = 0; t < system.targets; ++t) {
+    double terms = exposure.squares[p + t];
+    for (Index j = 0; j < p; ++j) {
+      terms +=
+          square(solver.coef()(j, t)) * std::max(exposure.squares[j], system.centred_square(j));
+    }
+    const double rounding_of_y = square(kRoundoff) * system.uncentred_square(p + t);
+    if (kExtendedNoise * terms > kRssTolerance * solver.rss(t) + rounding_of_y) return false;
+  }
+  return true;
+}
+
 Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Matrix& guess) {
   const Moments& system = solver.system();
   const Index p = system.features;

@@ -23,4 +23,8 @@ enum class Verdict { sound, needs_better_guess, needs_extended };
 // Whether the coefficients and rss are within their tolerances, given sound features.
 Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Matrix& guess);
 
+// Whether rss from extended moments is within its tolerance. It is not when y is a close fit of
+// terms that are much larger than y.
+bool extended_rss_is_sound(const Solver& solver, const Exposure& exposure);
+
 }  // namespace fast_ols

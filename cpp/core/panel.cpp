@@ -90,6 +90,12 @@ void Panel::scale(Index rows) {
   });
 }
 
+void Panel::keep_remainders() {
+  if (values_.lo || !storage_.lo) return;
+  values_.lo = storage_.lo;
+  fill_zero(values_.remainders());
+}
+
 Upcoming Panel::upcoming(Rows rows) {
   upcoming_.clear();
   const Index bytes = values_.rows * static_cast<Index>(sizeof(double));

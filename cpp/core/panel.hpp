@@ -39,6 +39,9 @@ class Panel {
   View features() const { return values_.column_range(1, table_.features()); }
   View targets() const { return values_.column_range(1 + table_.features(), targets_.count); }
 
+  // Gives the values a `lo`, so that they can be worked on in extended precision.
+  void keep_remainders();
+
   // The memory behind other rows, for the kernels to fetch while they work on these.
   Upcoming upcoming(Rows rows);
 

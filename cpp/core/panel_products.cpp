@@ -18,6 +18,7 @@ ProductPanel::ProductPanel(const Table& table, const Plan& plan, Range targets, 
 Tally ProductPanel::read(Rows rows) {
   const Tally tally = panel_.read(rows);
   if (!plan_.guess.empty()) {
+    panel_.keep_remainders();
     multiply(panel_.targets(), Update::subtract, panel_.features(),
              plan_.guess.column_range(targets_.first, targets_.count));
   }

@@ -18,6 +18,8 @@ class Solver {
   const Matrix& coef() const { return solution_.coef; }
   double rss(Index t) const { return solution_.by_target(Solution::kRss, t); }
 
+  void set_rss(Index t, double rss) { solution_.by_target.set(Solution::kRss, t, extended(rss)); }
+
   // Applies the model's rule for dependent columns. `noise` is the relative error of the moments.
   Solution finish(double noise, Workers& workers) &&;
 

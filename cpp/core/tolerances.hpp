@@ -25,6 +25,7 @@ constexpr double kStoredHalfUnit = kHalfRoundoff;
 
 // Extended cross-products are off by up to 1e-29 of the squares about the centre, and those are
 // up to kOffCentre times the centred squares. The root of that is the finest residual they show.
+constexpr double kExtendedNoise = 1e-29;
 constexpr double kOffCentre = 32;
 constexpr double kExtendedResolution = 2e-14;
 

@@ -30,7 +30,7 @@ FAST_OLS_INLINE void multiply_tile(const Multiplication& job, Index row, Index c
     for (int j = 0; j < Columns; ++j) {
       const Number b = At::broadcast(right, term * term_step + (column + j) * column_step);
       FAST_OLS_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[j][v] = fused(a[v], b, sums[j][v]);
+      for (int v = 0; v < Vectors; ++v) add_product(sums[j][v], a[v], b);
     }
   }
   const Update update = job.update;
@@ -87,6 +87,9 @@ FAST_OLS_INLINE void add_column(const View& total, const View& part, Index j, In
   using At = Access<NumberOf<true, Lanes>>;
   for (; i + Lanes <= total.rows; i += Lanes) {
     const Index at = j * total.stride + i;
+    // Columns are too short for the hardware to see the next one coming.
+    prefetch(total.hi + at, 2 * total.stride * Index{sizeof(double)});
+    prefetch(total.lo + at, 2 * total.stride * Index{sizeof(double)});
     At::write(total, at, At::read(total, at) + At::read(part, j * part.stride + i));
   }
   if constexpr (Lanes > 1) add_column<Lanes / 2>(total, part, j, i);

@@ -114,11 +114,16 @@ FAST_OLS_INLINE Doubles interleave(Doubles a, Doubles b) {
 template <class Reader>
 Index pack_by_row(const PackJob job) {
   const View out = job.out;
+  // Short rows leave too little arithmetic to fetch a whole panel behind, so fetch here as well.
+  constexpr Index kLookahead = 4096, kShortRow = 256;
+  const Index row_bytes = job.cells.row_stride;
+  const Index lookahead_span = !job.order && row_bytes <= kShortRow ? kRowMultiple * row_bytes : 0;
   Index i = 0;
   for (; i + kRowMultiple <= out.rows; i += kRowMultiple) {
     const char* rows[kRowMultiple];
     FAST_OLS_UNROLL
     for (Index r = 0; r < kRowMultiple; ++r) rows[r] = job.cells.data + job.row_offset(i + r);
+    for (Index at = 0; at < lookahead_span; at += 64) prefetch(rows[0], at + kLookahead);
     Doubles factor[kRowMultiple / kLanes];
     FAST_OLS_UNROLL
     for (Index r = 0; r < kRowMultiple; r += kLanes) {

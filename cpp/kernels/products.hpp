@@ -18,7 +18,8 @@ struct RoundedSum {
   V sum;
 
   FAST_OLS_INLINE void start(const Products<T>&, Index, Index) { sum = V{}; }
-  FAST_OLS_INLINE void add(V a, V b) { sum = fused(a, b, sum); }
+  FAST_OLS_INLINE void stop(const Products<T>&, Index, Index) {}
+  FAST_OLS_INLINE void add(V a, V b) { add_product(sum, a, b); }
   FAST_OLS_INLINE void finish(const View& sums, Index at) const { sums.hi[at] += sum_lanes(sum); }
 
   FAST_OLS_INLINE static void finish_column(const RoundedSum* tile, const View& sums, Index at) {
@@ -36,18 +37,29 @@ struct ExactSum {
   static constexpr int kRight = kRegisters == 32 ? 2 : 1;
 
   V hi, lo;
-  double offset;
+
+  FAST_OLS_INLINE static double offset(const Products<double>& job, Index i, Index j) {
+    return 3 * job.right_bounds[j] * job.left_bounds[i];
+  }
 
   FAST_OLS_INLINE void start(const Products<double>& job, Index i, Index j) {
-    offset = 3 * job.left_bounds[i] * job.right_bounds[j];
-    hi = splat(offset);
+    hi = splat(offset(job, i, j));
     lo = V{};
+  }
+
+  // The lanes of hi are then multiples of one unit, so they add up exactly.
+  FAST_OLS_INLINE void stop(const Products<double>& job, Index i, Index j) {
+    hi -= offset(job, i, j);
   }
 
   FAST_OLS_INLINE void add(V a, V b) {
     if constexpr (kHasFma) {
-      const V next = fused(a, b, hi);
-      lo += fused(a, b, hi - next);
+      V next = hi;
+      add_product(next, a, b);
+      V rest = hi - next;
+      add_product(rest, a, b);
+      lo += rest;
+      compute_now(lo);
       hi = next;
     } else {
       const Pair<V> product = exact_product(a, b);
@@ -57,16 +69,14 @@ struct ExactSum {
     }
   }
 
-  // The lanes of hi - offset are multiples of one unit, so they add up exactly.
   FAST_OLS_INLINE void finish(const View& sums, Index at) const {
-    const Extended part{sum_lanes(hi - offset), sum_lanes(lo)};
+    const Extended part{sum_lanes(hi), sum_lanes(lo)};
     Access<Extended>::write(sums, at, Access<Extended>::read(sums, at) + part);
   }
 
   FAST_OLS_INLINE static void finish_column(const ExactSum* tile, const View& sums, Index at) {
     using Four = Pair<Vector<double, 4>>;
-    const Four part{sum_lanes(tile[0].hi - tile[0].offset, tile[1].hi - tile[1].offset,
-                              tile[2].hi - tile[2].offset, tile[3].hi - tile[3].offset),
+    const Four part{sum_lanes(tile[0].hi, tile[1].hi, tile[2].hi, tile[3].hi),
                     sum_lanes(tile[0].lo, tile[1].lo, tile[2].lo, tile[3].lo)};
     Access<Four>::write(sums, at, Access<Four>::read(sums, at) + part);
   }
@@ -101,9 +111,10 @@ constexpr bool in_shape(Shape shape, int i, int j) {
   return shape == Shape::rectangle || i == j || (shape == Shape::upper && i < j);
 }
 
+// Not inlined: GCC then finds a register for every sum.
 template <class Sum, Shape TileShape, int Left, int Right>
-FAST_OLS_INLINE void tile(const Products<typename Sum::Element>& job, Index first_left,
-                          Index first_right, Prefetcher& prefetcher) {
+[[gnu::noinline]] void tile(const Products<typename Sum::Element>& job, Index first_left,
+                            Index first_right, Prefetcher& prefetcher) {
   using V = typename Sum::V;
   constexpr Index kStep = sizeof(V) / sizeof(typename Sum::Element);
   constexpr Index kLine = 64 / sizeof(typename Sum::Element);
@@ -115,8 +126,11 @@ FAST_OLS_INLINE void tile(const Products<typename Sum::Element>& job, Index firs
   const char* streams[Prefetcher::kStreams];
   FAST_OLS_UNROLL
   for (int s = 0; s < Prefetcher::kStreams; ++s) {
-    const Index column = least(first_right + Right + s, job.right_columns - 1);
-    streams[s] = reinterpret_cast<const char*>(job.right + column * stride);
+    const Index next_right = first_right + Right + s;
+    const Index next_left = least(first_left + Left + s, job.left_columns - 1);
+    streams[s] = reinterpret_cast<const char*>(next_right < job.right_columns
+                                                   ? job.right + next_right * stride
+                                                   : job.left + next_left * stride);
   }
   prefetcher.deal(TileShape == Shape::upper ? Left * (Left + 1) / 2 : Left * Right, streams);
 
@@ -134,10 +148,10 @@ FAST_OLS_INLINE void tile(const Products<typename Sum::Element>& job, Index firs
     for (Index part = 0; part < kLine; part += kStep) {
       V b[Right];
       FAST_OLS_UNROLL
-      for (int j = 0; j < Right; ++j) b[j] = load_once<V>(right + j * stride + line + part);
+      for (int j = 0; j < Right; ++j) b[j] = load<V>(right + j * stride + line + part);
       FAST_OLS_UNROLL
       for (int i = 0; i < Left; ++i) {
-        const V a = load_once<V>(left + i * stride + line + part);
+        const V a = load<V>(left + i * stride + line + part);
         FAST_OLS_UNROLL
         for (int j = 0; j < Right; ++j) {
           if (in_shape(TileShape, i, j)) sums[j][i].add(a, b[j]);
@@ -146,10 +160,14 @@ FAST_OLS_INLINE void tile(const Products<typename Sum::Element>& job, Index firs
     }
   }
 
+  // The offsets are computed again after this barrier, rather than kept in registers.
+  asm volatile("" ::: "memory");
   const View out = job.sums;
   FAST_OLS_UNROLL
   for (int j = 0; j < Right; ++j) {
     const Index column = (first_right + j) * out.stride;
+    FAST_OLS_UNROLL
+    for (int i = 0; i < Left; ++i) sums[j][i].stop(job, first_left + i, first_right + j);
     if (TileShape == Shape::diagonal) {
       sums[j][j < Left ? j : 0].finish(out, column);
     } else if (Left == 4 && in_shape(TileShape, 3, j)) {
@@ -164,7 +182,7 @@ FAST_OLS_INLINE void tile(const Products<typename Sum::Element>& job, Index firs
 }
 
 // `Left` columns, which stay in the first-level cache, against right columns [j, end).
-template <class Sum, int Left, int Right = Sum::kRight * (Left <= 2 && Sum::kRight <= 3 ? 2 : 1)>
+template <class Sum, int Left, int Right = Sum::kRight + (Left <= 2)>
 void strip(const Products<typename Sum::Element>& job, Index i, Index j, Index end,
            Prefetcher& prefetcher) {
   // A tile of one column has too few independent sums to fill the pipeline: avoid leaving one.
@@ -216,21 +234,24 @@ void products(const Products<typename Sum::Element>& job) {
   Prefetcher prefetcher(job.upcoming, m * n - (job.shape == Shape::upper ? m * (m - 1) / 2 : 0));
   if (job.shape == Shape::diagonal) return strips<Sum>(job, 0, 0, n, prefetcher);
   for (Index begin = 0; begin < n; begin += kCachedColumns) {
-    strips<Sum>(job, 0, begin, least(begin + kCachedColumns, n), prefetcher);
+    auto block = job;
+    block.right_columns = least(begin + kCachedColumns, n);
+    strips<Sum>(block, 0, begin, block.right_columns, prefetcher);
   }
 }
 
 double spin(Index steps) {
   constexpr int kChains = 12;
-  Doubles sums[kChains];
+  Doubles sums[kChains], one = splat(1.0);
+  FAST_OLS_UNROLL
   for (int chain = 0; chain < kChains; ++chain) sums[chain] = splat(chain);
   for (Index step = 0; step < steps; ++step) {
     FAST_OLS_UNROLL
-    for (Doubles& sum : sums) sum = fused(sum, splat(0.5), splat(1.0));
+    for (Doubles& sum : sums) add_product(sum, one, one);
   }
-  for (int chain = 1; chain < kChains; ++chain) sums[0] += sums[chain];
-  // Every chain converges to 2. Using the result keeps the loop from being removed.
-  return static_cast<double>(steps) * sum_lanes(sums[0]);
+  FAST_OLS_UNROLL
+  for (int chain = 1; chain < kChains; ++chain) sums[0] += sums[chain] - chain;
+  return 2 * sum_lanes(sums[0]);
 }
 
 }  // namespace

@@ -7,6 +7,10 @@
 #include <immintrin.h>
 #endif
 
+#if defined(__FMA__) && (defined(__AVX512F__) || FAST_OLS_LANES == 4)
+#define FAST_OLS_NATIVE_FMA
+#endif
+
 #define FAST_OLS_UNROLL _Pragma("GCC unroll 16")
 
 namespace fast_ols {
@@ -38,14 +42,27 @@ FAST_OLS_INLINE V load(const void* from) {
   return value;
 }
 
-// A load that stays in a register. GCC would otherwise repeat it for each use in a tile.
+// sum += a * b, in sum's own register. Given a choice among the three forms of the instruction,
+// GCC moves the sums of a full tile between registers and spills some.
 template <class V>
-FAST_OLS_INLINE V load_once(const void* from) {
-  V value = load<V>(from);
-#if defined(__AVX512F__) || (defined(__AVX__) && FAST_OLS_LANES == 4)
-  asm("" : "+v"(value));
+FAST_OLS_INLINE void add_product(V& sum, V a, V b) {
+#if defined(FAST_OLS_NATIVE_FMA)
+  if constexpr (std::is_same_v<V, Doubles>) {
+    asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return;
+  } else if constexpr (std::is_same_v<V, Vector<float, 2 * kLanes>>) {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return;
+  }
 #endif
-  return value;
+  sum = fused(a, b, sum);
+}
+
+// Keeps GCC from putting off the sum that gave `value`, and spilling its terms meanwhile.
+FAST_OLS_INLINE void compute_now([[maybe_unused]] Doubles& value) {
+#if defined(FAST_OLS_NATIVE_FMA)
+  asm volatile("" : "+v"(value));
+#endif
 }
 
 // The address may lie outside any object, so it is formed as an integer.
