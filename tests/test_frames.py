@@ -227,6 +227,7 @@ sys.modules["pyarrow"] = sys.modules["pandas"] = None
 import fast_ols, polars as pl
 data = pl.DataFrame({"x": [1, 2, None, 4, 6, 7], "b": [True, False] * 3, "g": list("aabbcc")})
 data = data.with_columns(d=(pl.col("x") ** 2).cast(pl.Decimal(9, 2)), y=3 * pl.col("x"))
-print(round(fast_ols.fit(data["x", "b", "d"], data["y"], cluster=data["g"], missing="drop").coef[0]))
+fit = fast_ols.fit(data["x", "b", "d"], data["y"], cluster=data["g"], missing="drop")
+print(round(fit.coef[0]))
 """
     assert subprocess.check_output([sys.executable, "-c", code], timeout=60).strip() == b"3"

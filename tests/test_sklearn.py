@@ -122,13 +122,15 @@ def test_grid_search_in_processes_over_a_one_hot_pipeline(rng):
 
 @both
 @dependent
-@pytest.mark.parametrize("shape", [(20_000, 60), (60, 300), (60, 20_000)])
+@pytest.mark.parametrize("shape", [(20_000, 30), (60, 300), (40, 14_000)])
 @pytest.mark.parametrize("intercept", [True, False])
-def test_sparse_equals_dense(rng, kind, shape, intercept):
+@pytest.mark.parametrize("awkward", [True, False])
+def test_sparse_equals_dense(rng, kind, shape, intercept, awkward):
     n = shape[0]
     X = rng.normal(size=shape) * (rng.random(shape) < 0.05)
-    X[:, 0], X[1] = rng.normal(1e5, 1e3, n), 0
-    X[3] = X[2]
+    if awkward:
+        X[:, 0], X[1] = rng.normal(1e5, 1e3, n), 0
+        X[3] = X[2]
     Y, w = rng.normal(size=(n, 2)), rng.integers(0, 4, n) + (np.arange(n) < 4)
     dense = kind(fit_intercept=intercept).fit(X, Y, w)
     ours = kind(fit_intercept=intercept).fit(sparse.coo_array(X), pl.DataFrame(Y), pd.Series(w))
@@ -146,9 +148,11 @@ def test_very_wide_sparse_at_any_scale(rng, scale):
 
 
 @pytest.mark.parametrize(("n", "p"), [(200_000, 100), (50, 400_000)])
-def test_sparse_is_never_dense_as_a_whole(rng, n, p):
+@pytest.mark.parametrize("alpha", [1, 1e-9])
+def test_sparse_is_never_dense_as_a_whole(rng, n, p, alpha):
     X, y = sparse.random(n, p, 0.005, "csr", random_state=rng), rng.normal(size=n)
-    assert peak_bytes(lambda: Ridge().fit(X, y)) < 8 * n * p / 5
+    X = X[np.arange(n) // 2]
+    assert peak_bytes(lambda: Ridge(alpha).fit(X, y)) < 8 * n * p / 5
 
 
 def test_a_sparse_pandas_frame_keeps_its_names(rng):

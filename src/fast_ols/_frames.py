@@ -20,9 +20,17 @@ _LIBRARIES = ("pandas.", "polars.", "pyarrow.")
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
+def _is_of_library(value: Any) -> bool:
+    return any(f"{base.__module__}.".startswith(_LIBRARIES) for base in type(value).__mro__)
+
+
+def is_frame(value: Any) -> bool:
+    return _is_of_library(value) and hasattr(type(value), "columns")
+
+
 def wrap(value: Any, argument: str) -> Any:
     """The narwhals DataFrame or Series for `value`, or None if it is neither."""
-    if not any(f"{base.__module__}.".startswith(_LIBRARIES) for base in type(value).__mro__):
+    if not _is_of_library(value):
         return None
     import narwhals as nw
 
@@ -64,6 +72,7 @@ def read(
         return None
     native = wrapped.to_native()
     is_series = not hasattr(wrapped, "columns")
+    found: tuple[str, ...] | None
     if is_series:
         name = getattr(native, "name", None)
         found = None if name is None or name == "" else (str(name),)
@@ -84,8 +93,10 @@ def read(
             )
         found = tuple(names or found)
         columns = [by_name[name] for name in found]
+    in_place = _pandas_pieces if wrapped.implementation.is_pandas() else _arrow_pieces
     blocks = [
-        _pieces(column, f"{argument}, column {found[j]!r}," if found else argument)
+        in_place(column)
+        or _converted(column, f"{argument}, column {found[j]!r}," if found else argument)
         for j, column in enumerate(columns)
     ]
     return blocks, len(wrapped), len(blocks), is_series, found, row_labels(value)
@@ -98,10 +109,7 @@ def _native_columns(frame: Any) -> list[Any]:
     return list(native.get_columns() if frame.implementation.is_polars() else native.columns)
 
 
-def _pieces(column: Any, place: str) -> list[Any]:
-    pieces = _pandas_pieces(column) if row_labels(column) is not None else _arrow_pieces(column)
-    if pieces is not None:
-        return pieces
+def _converted(column: Any, place: str) -> list[Any]:
     import narwhals as nw
 
     series = nw.from_native(column, series_only=True)
@@ -120,26 +128,28 @@ def _pieces(column: Any, place: str) -> list[Any]:
 def _pandas_pieces(column: Any) -> list[Any] | None:
     import pandas as pd
 
-    if column.dtype == object and pd.api.types.infer_dtype(column) in _NUMERIC_OBJECTS:
-        return [column.to_numpy(np.float64, na_value=np.nan)]
-    if isinstance(column.dtype, np.dtype):
-        return [column.to_numpy()] if column.dtype.kind in "fiub" else None
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        if dtype.kind == "O" and pd.api.types.infer_dtype(column) in _NUMERIC_OBJECTS:
+            return [column.to_numpy(np.float64, na_value=np.nan)]
+        return [column.values] if dtype.kind in "fiub" else None
     values = column.array
     if isinstance(
         values, pd.arrays.FloatingArray | pd.arrays.IntegerArray | pd.arrays.BooleanArray
     ):
         # pandas has no public way to these two arrays that does not copy.
         return [(values._data, values._mask) if values._mask.any() else values._data]
-    if isinstance(values, pd.arrays.SparseArray) and column.dtype.subtype.kind in "fiub":
+    if isinstance(values, pd.arrays.SparseArray) and dtype.subtype.kind in "fiub":
         return [values.to_dense()]
-    if isinstance(column.dtype, pd.ArrowDtype):
+    if isinstance(dtype, pd.ArrowDtype):
         return _arrow_pieces(values.__arrow_array__())
     return None
 
 
 def _arrow_pieces(column: Any) -> list[Any] | None:
     # An extension type, such as a pandas period, is exported as the integers that store it.
-    if hasattr(getattr(column, "type", None), "extension_name"):
+    pa = sys.modules.get("pyarrow")
+    if pa and isinstance(column, pa.ChunkedArray) and isinstance(column.type, pa.BaseExtensionType):
         return None
     exported = _core.read_arrow(column.__arrow_c_stream__(), _ARROW_BITS)
     if exported is None:

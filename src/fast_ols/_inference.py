@@ -316,7 +316,7 @@ class Inference(Estimate):
 
 
 def _new_weights(weights: Any, data: Data) -> Array:
-    if not np.isscalar(weights) and getattr(weights, "ndim", 1):
+    if np.ndim(weights):
         check_aligned({"X": data.x, "weights": read_columns(weights, "weights")})
     values: Array = np.ma.filled(to_numbers(weights, "weights").astype(float, copy=False), np.nan)
     if values.size not in (1, data.rows) or not np.all((values > 0) & (values < np.inf)):

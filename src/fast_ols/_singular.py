@@ -31,5 +31,7 @@ def singular_values(fit: Fit) -> Array:
         factor[:, independent] = solve_triangular(inverse[independent], np.eye(solution.rank))
         values = np.linalg.svd(np.ldexp(factor, exponents - largest), compute_uv=False)
     result = np.zeros(min(solution.rows, solution.features))
-    result[: solution.rank] = values[: solution.rank]
-    return np.ldexp(result, largest + solution.weight_exponent // 2)
+    result[: solution.rank] = np.ldexp(
+        values[: solution.rank], largest + solution.weight_exponent // 2
+    )
+    return result

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from . import _frames, _sparse
+from . import _frames, _sparse, _sparse_wide
 from ._errors import require
 from ._fit import fit_data, to_fit
 from ._inputs import Columns, Data, check_shapes, read_columns, to_numbers
@@ -70,7 +70,7 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
         # The fit reads in place and keeps the digits of offset columns, but coef_ may be edited.
         if fit is None or not self._matches(fit):
             return np.asarray(check_array(X) @ coef.T + self.intercept_)
-        return fit._evaluate(Data(x)).reshape(x.rows, *coef.shape[:-1])
+        return np.reshape(fit._evaluate(Data(x)), (x.rows, *coef.shape[:-1]))
 
     def _matches(self, fit: Fit) -> bool:
         same = np.array_equal(np.atleast_2d(self.coef_).T, fit._solution.slopes())
@@ -102,9 +102,8 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
 
     def _read_features(self, X: Any, *, reset: bool) -> Columns:
         """scikit-learn checks the form and the names. The values are checked as they are used."""
-        checked = X
-        if _frames.is_sparse(X) or not hasattr(_frames.wrap(X, "X"), "columns"):
-            is_sparse = issparse(X) or _frames.is_sparse(X)
+        checked, is_sparse = X, issparse(X) or _frames.is_sparse(X)
+        if is_sparse or not _frames.is_frame(X):
             checked = check_array(
                 X, accept_sparse="csr", ensure_all_finite=is_sparse, estimator=self, input_name="X"
             )
@@ -160,8 +159,8 @@ def _solve_totals(totals: Totals, options: Options) -> _Solved:
 
 def _solve_wide(data: Data, options: Options) -> _Solved:
     if issparse(data.x.blocks):
-        if _sparse.is_very_wide(data):
-            return _Solved(*_sparse.solve_very_wide(data, options))
+        if (solved := _sparse_wide.solve(data, options)) is not None:
+            return _Solved(*solved)
         data = data._replace(x=read_columns(data.x.blocks.toarray(), "X"))
     return _Solved.of(fit_data(data, options))
 
@@ -207,7 +206,9 @@ class LinearRegression(_LeastSquares):
     def singular_(self) -> Array:
         """The singular values of X, weighted, and centred if there is an intercept."""
         if self.result_ is None:
-            raise AttributeError("singular_ is not kept for very wide sparse X.")
+            raise AttributeError(
+                "singular_ is not kept for large sparse X with more columns than rows."
+            )
         return singular_values(self.result_)
 
 
