@@ -10,6 +10,8 @@ import pytest
 import fast_ols
 from fast_ols import _core
 
+pytest.register_assert_rewrite("exact", "problems")
+
 
 @pytest.fixture(scope="session")
 def data_dir():

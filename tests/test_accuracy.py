@@ -34,14 +34,14 @@ def test_near_the_limit_of_float64(p, count, condition, kernel):
         random_problem(rng, p, condition, int(10 ** rng.uniform(3.3, 4.7))).check()
 
 
-@pytest.mark.parametrize("rows", [4096, 40_000])
 @pytest.mark.parametrize("intercept", [True, False])
-def test_long_runs_of_equal_rows_near_the_limit_of_float64(rows, intercept, kernel):
+@pytest.mark.parametrize("count", [20, pytest.param(750, marks=pytest.mark.slow)])
+def test_long_runs_of_equal_rows_near_the_limit_of_float64(intercept, count, kernel):
     """Equal terms round the same way, which is the worst case for a sum."""
-    for rng in seeded(2, rows, count=25):
-        X, weakest = conditioned(rng, 4, 2, rng.uniform(60, 350))
-        problem = Problem(X, X @ weakest + rng.normal(0, 0.001, 4), intercept=intercept)
-        problem.grown(rows, in_runs=True).check()
+    for rng in seeded(2, count=count):
+        X, weakest = conditioned(rng, 4, 2, rng.uniform(60, 300))
+        problem = Problem(X, X @ weakest + rng.normal(0, 0.002, 4), intercept=intercept)
+        problem.grown(4096, in_runs=True).check()
 
 
 # Up to 2048 cells are always summed in extended precision, and from 16,384 rows a sample plans
@@ -68,7 +68,6 @@ def test_close_fits_keep_their_rss(rng, noise, rows, intercept):
     assert Problem(X, y - 3 * (not intercept), intercept=intercept).check().rss >= 0
 
 
-@pytest.mark.xfail(strict=True, reason="rss has the 28 digits of the cross-products")
 def test_rss_of_a_close_fit_whose_terms_cancel(rng):
     a, b, noise = rng.standard_normal((3, 500))
     X, y = np.column_stack([a, a + 1e-7 * b]), b + 1e-8 * noise

@@ -107,6 +107,7 @@ def inside(array, order):
     return larger[(slice(1, -1),) * array.ndim]
 
 
+INTEGERS = ["i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1"]
 LAYOUTS = {
     "C": np.ascontiguousarray,
     "F": np.asfortranarray,
@@ -121,7 +122,7 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "g", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?"])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "g", "?", *INTEGERS])
 def test_dtypes_and_layouts(rng, kernel, dtype):
     for n, p in [(21, 2), (1101, 1), (1102, 3), (531, 9), (301, 21)]:
         X, Y = integers(rng, n, p, top=1 if dtype == "?" else 9)
@@ -138,7 +139,7 @@ def test_dtypes_and_layouts(rng, kernel, dtype):
             np.testing.assert_allclose(fit.residuals(x, y), fit.residuals(X, Y), atol=1e-12)
 
 
-@pytest.mark.parametrize("dtype", ["i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1"])
+@pytest.mark.parametrize("dtype", INTEGERS)
 @pytest.mark.parametrize("order", "CF")
 def test_integers_over_their_whole_range(rng, kernel, dtype, order):
     limits = np.iinfo(dtype)

@@ -129,6 +129,24 @@ def test_an_unrelated_column_in_tiny_units_stays_out_of_the_least_norm(rng, rows
     assert np.isnan(fit.stderr).tolist() == [False, True, True, True]
 
 
+@pytest.mark.filterwarnings("ignore::fast_ols.AccuracyWarning")
+@pytest.mark.parametrize("seed", [666, 716, 1005, *range(40)])
+def test_least_norm_never_trades_the_fit_away(seed):
+    """Ill-conditioned columns in any units, shuffled among combinations of themselves."""
+    rng = np.random.default_rng(seed)
+    p = int(rng.integers(2, 7))
+    base, _ = conditioned(rng, 50, p, 10 ** rng.uniform(0, 7))
+    y = base.sum(axis=1) + rng.standard_normal(50)
+    base = base + rng.standard_normal(p) * 10 ** rng.uniform(0, 3)
+    base = base * 10 ** (rng.uniform(-1, 1, p) * rng.choice([0, 3, 10]))
+    extra = int(rng.integers(1, 4))
+    mixing = rng.standard_normal((p, extra)) * (rng.random((p, extra)) < 0.5)
+    mixing[0] += 1
+    X = np.c_[base, base @ mixing][:, rng.permutation(p + extra)]
+    fit = deficient_fit(Problem(X, y))
+    assert np.square(fit.residuals(X, y)).sum() == pytest.approx(fit.rss, rel=1e-3)
+
+
 @pytest.mark.parametrize("ratio", [1e3, 1e-9, 1e18, 1e-150])
 def test_the_same_quantity_in_two_units(rng, ratio):
     X, y = plain(rng, 60, 2)

@@ -6,6 +6,7 @@ from ._fit import fit
 from ._formula import fit_formula
 from ._result import Fit
 from ._runtime import info
+from ._stream import fit_stream
 
 __all__ = [
     "Accumulator",
@@ -14,6 +15,7 @@ __all__ = [
     "RankWarning",
     "fit",
     "fit_formula",
+    "fit_stream",
     "info",
 ]
 

@@ -110,8 +110,8 @@ class Accumulator:
             )
         options = replace(self._options, intercept=intercept, ridge=ridge, collinear=collinear)
         totals = self._totals
-        if totals is None:
-            raise ValueError("This Accumulator has no rows. Call update before fit.")
+        if totals is None or totals.moments.rows + totals.moments.dropped == 0:
+            raise ValueError("This Accumulator has no rows of positive weight. Call update first.")
         if columns is not None:
             totals = _selected(totals, columns)
         return to_fit(totals.moments.solve(options.settings), options, totals.layout)

@@ -1,5 +1,6 @@
 """The part of `Fit` that needs no distribution: coefficients, sums of squares and predictions."""
 
+import sys
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, NoReturn, Protocol
@@ -18,6 +19,11 @@ class Design(Protocol):
     """Turns new data into the columns of a fit, as a formula does. It must be picklable."""
 
     def read(self, X: Any, y: Any = None, *, with_target: bool) -> Data: ...
+
+
+def has_dask(*values: Any) -> bool:
+    dask = sys.modules.get("dask.base")
+    return dask is not None and any(map(dask.is_dask_collection, values))
 
 
 class Estimate:
@@ -174,18 +180,27 @@ class Estimate:
             check_width(data.y, "y", self._solution.targets)
         return data
 
-    def _evaluate(self, data: Data) -> Array:
-        with data.explaining():
+    def _evaluate(self, data: Data, first_row: int = 0) -> Array:
+        with data.explaining(first_row):
             values = self._solution.predict(*data.blocks[:2], self._options.settings)
         return values[:, 0] if self._layout.vector_target else values
+
+    def _evaluate_any(self, X: Any, y: Any, *, with_target: bool) -> Array:
+        if not has_dask(X, y):
+            return self._evaluate(self._read(X, y, with_target=with_target))
+        from ._dask import evaluate_lazily
+
+        lazy: Array = evaluate_lazily(self, X, y, with_target=with_target)
+        return lazy
 
     def predict(self, X: Any) -> Array:
         """X @ coef + intercept. A frame's columns are matched by name.
 
         A missing value gives NaN if the fit had missing="drop", and raises otherwise.
+        A Dask collection gives a lazy one.
         """
-        return self._evaluate(self._read(X))
+        return self._evaluate_any(X, None, with_target=False)
 
     def residuals(self, X: Any, y: Any = None) -> Array:
         """y - predict(X), unweighted. A formula's fit finds y in the data."""
-        return self._evaluate(self._read(X, y, with_target=True))
+        return self._evaluate_any(X, y, with_target=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 from . import _core
 from ._diagnosis import diagnose
+from ._estimate import has_dask
 from ._inputs import Data, Layout, read
 from ._labels import Labels
 from ._options import Options, cached_options
@@ -34,7 +35,7 @@ def fit(
     """Fits y ≈ X @ coef + intercept by least squares, reading the data where it lies.
 
     Args:
-        X: Shape (n, p), or (n,) for one predictor. An array, a list or a DataFrame.
+        X: Shape (n, p), or (n,) for one predictor. An array, a list or a DataFrame, or Dask's.
         y: Shape (n,), or (n, k) for k targets.
         intercept: Whether to fit one. Do not add a column of ones as well.
         weights: Shape (n,). They multiply the squared residuals; zero deletes a row.
@@ -67,6 +68,10 @@ def fit(
                 diagnose(result)
             return result
 
+    if has_dask(X, y, weights, *(cluster[:2] if isinstance(cluster, list | tuple) else [cluster])):
+        from ._dask import fit_dask
+
+        return fit_dask(X, y, weights, cluster, options)
     data = read(X, y, weights)
     return fit_data(data, options, () if cluster is None else read_clusters(cluster, data))
 
