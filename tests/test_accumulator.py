@@ -1,4 +1,5 @@
 import copy
+import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -140,6 +141,26 @@ def test_threads_share_one_accumulator(rng):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(total.update, np.split(X, 1000), np.split(y, 1000)))
     assert_same_fit(total.fit(), fast_ols.fit(X, y))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_during_another_threads_update_can_update(run_python):
+    output = run_python("""
+        import os, signal, threading, fast_ols
+        from fast_ols._totals import Totals
+        total = fast_ols.Accumulator().update([1, 2], [1, 2])
+        add, inside, forked = Totals.__add__, threading.Event(), threading.Event()
+        Totals.__add__ = lambda a, b: (inside.set(), forked.wait(), add(a, b))[-1]
+        threading.Thread(target=total.update, args=([3], [3])).start()
+        inside.wait()
+        if os.fork() == 0:
+            signal.alarm(10)
+            Totals.__add__ = add
+            os._exit(total.update([4, 5], [4, 5]).n_rows)
+        forked.set()
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """)
+    assert output == "4"
 
 
 def test_sums_and_copies_leave_their_operands_alone(frame):

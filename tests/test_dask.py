@@ -104,6 +104,13 @@ def test_parquet_frames(frame, tmp_path):
     np.testing.assert_array_equal(added.fitted, expected.predict(frame))
 
 
+def test_partitions_of_other_rows_but_equal_length_are_not_paired(frame):
+    whole = dd.from_pandas(frame, npartitions=1)
+    X = whole.repartition(divisions=[0, 200, 300, 599])[X_NAMES]
+    y = whole.repartition(divisions=[0, 100, 200, 599]).y
+    assert_same_fit(fast_ols.fit(X, y), fast_ols.fit(frame[X_NAMES], frame.y))
+
+
 def test_tasks_that_arguments_share_run_once(frame):
     """Otherwise a shuffle or a random sample would pair each X with another row's y."""
     calls = []
@@ -144,6 +151,8 @@ def test_errors_place_the_row(frame):
     lazy = dd.from_pandas(frame, npartitions=6)
     with pytest.raises(ValueError, match=r"partition 4.*row 33, column 'b'"):
         fast_ols.fit(lazy[X_NAMES], lazy.y)
+    with pytest.raises(ValueError, match="missing label in row 433"):
+        fast_ols.fit(da.from_array(frame.a.values, 100), frame.y, cluster=frame.b)
     with pytest.raises(ValueError, match="indexes of X and y differ"):
         fast_ols.fit(lazy[["a"]], frame.y[::-1])
     with pytest.raises(ValueError, match="X has 600 rows, but y has 599"):
@@ -159,6 +168,7 @@ def test_what_is_not_supported_raises_and_computes_nothing(frame, arrays):
         ("HAC", lambda: fast_ols.fit(X, y, cov="HAC", lags=1)),
         ("mixed", lambda: fast_ols.fit(X, y, precision="mixed")),
         ("599", lambda: fast_ols.fit(X, y[1:])),
+        ("X has 2 rows", lambda: fast_ols.fit([X[:, 0], X[:, 1]], y)),
         ("axes", lambda: fast_ols.fit(X[..., None], y)),
         ("each row", lambda: fast_ols.fit(X, y, cluster="firm")),
         ("Delayed", lambda: fast_ols.fit(dask.delayed(arrays[0]), y)),

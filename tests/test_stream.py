@@ -37,9 +37,7 @@ ONE_SHOT = {
     "reader": lambda path: pq.read_table(path).to_reader(),
     "stream": lambda path: ArrowStream(pq.read_table(path)),
     "generator": lambda path: pl.read_parquet(path).iter_slices(70),
-    "csv": lambda path: pd.read_csv(
-        path.with_suffix(".csv"), chunksize=70, float_precision="round_trip"
-    ),
+    "csv": lambda path: pd.read_csv(path.with_suffix(".csv"), chunksize=70),
 }
 
 
@@ -125,9 +123,28 @@ def test_labels_match_when_batches_type_them_differently(frame):
     batches[2] = pl.from_pandas(batches[2].astype({"year": np.uint16, "firm": "category"}))
     batches[3] = pa.Table.from_pandas(batches[3].iloc[:, ::-1])
     assert_as_in_memory(batches, frame, cluster=["firm", "year"])
-    batches[4] = batches[4].astype({"year": str})
-    with pytest.raises(TypeError, match="text in some batches"):
+
+
+@pytest.mark.parametrize(
+    "types", [(int, str), (int, float, str), (str, object), ("M8[ns]", object)]
+)
+def test_labels_that_cannot_match_across_batches_are_refused(frame, types):
+    frame["year"] = frame.year.astype("M8[ns]" if "M8[ns]" in types else int)
+    batches = [
+        part.assign(year=part.year.astype(kind))
+        for part, kind in zip(cut(frame, 200), types, strict=False)
+    ]
+    with pytest.raises(TypeError, match=r"cluster holds \w+ in some batches and \w+ in others"):
         fit_stream(batches, y="y", x="a", cluster="year")
+
+
+def test_duckdb_names_that_differ_in_case_or_not_at_all():
+    query = "select i as a, i * i as {}, 3 * i * i as y from range(100) t(i)"
+    relation = duckdb.connect().sql(query.format("A"))
+    np.testing.assert_allclose(fit_stream(relation, y="y", x="A").coef, [3])
+    np.testing.assert_allclose(fit_stream(relation, y="y").coef, [0, 3], atol=1e-9)
+    with pytest.raises(ValueError, match="two columns named 'a'"):
+        fit_stream(duckdb.connect().sql(query.format("a")), y="y", x="a")
 
 
 @pytest.mark.parametrize("kind", ONE_SHOT)

@@ -39,7 +39,8 @@ class Accumulator:
         # Every change is one assignment of an immutable value: it happens whole or not at all,
         # and readers need no lock.
         self._totals: Totals | None = None
-        self._lock = threading.Lock()
+        # One for each process: a fork may come while another thread holds the parent's.
+        self._locks: dict[int, threading.Lock] = {}
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Adds rows, and returns this accumulator. If it raises, nothing has changed."""
@@ -48,7 +49,7 @@ class Accumulator:
 
     def _add(self, totals: Totals | None) -> None:
         if totals is not None:
-            with self._lock:
+            with self._locks.setdefault(os.getpid(), threading.Lock()):
                 self._totals = totals if self._totals is None else self._totals + totals
 
     def __iadd__(self, other: "Accumulator") -> Self:

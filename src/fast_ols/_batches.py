@@ -67,7 +67,7 @@ class Roles(NamedTuple):
             read_columns(frame, "weights", self.weights) if self.weights else None,
         )
         clusters = [
-            read_labels(wrapped[:, j].to_native(), "cluster")[0]
+            read_labels(wrapped[:, j].to_native(), "cluster", first_row)[0]
             for j in (find_columns(self.cluster, columns) if self.cluster and data.rows else ())
         ]
         return Batch(data, clusters, first_row)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,13 +63,22 @@ def _merged(tables: Sequence[_Table]) -> _Table:
 
 def _joined(keys: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """A reader that infers types may give each batch its own."""
-    kinds = {part.dtype.kind for part in keys}
-    if len(kinds) == 1:
-        return np.concatenate(keys)
-    if len({isinstance(part[0], str) for part in keys}) > 1:
+    if len(found := set(map(_sorts, keys))) > 1:
+        shown = sorted(" and ".join(sorted(sorts)) for sorts in found)
         raise TypeError(
-            "cluster is text in some batches and not in others, so equal labels may not match. "
-            "Tell the reader that column's type, as with dtype= in pandas.read_csv."
+            f"cluster holds {shown[0]} in some batches and {shown[1]} in others, so equal labels "
+            "may not match. Tell the reader that column's type, as with dtype= in pandas.read_csv."
         )
+    if len({part.dtype.kind for part in keys}) == 1:
+        return np.concatenate(keys)
     # Python compares integers with floats exactly, where numpy would round them.
     return np.concatenate([part.astype(object) for part in keys])
+
+
+def _sorts(keys: NDArray[Any]) -> frozenset[str]:
+    """Labels of different sorts never compare equal, though they may mean the same."""
+    types = set(map(type, keys)) if keys.dtype == object else {keys.dtype.type}
+    return frozenset(
+        "text" if issubclass(one, str) else "numbers" if issubclass(one, Number) else one.__name__
+        for one in types
+    )

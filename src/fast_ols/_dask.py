@@ -12,8 +12,10 @@ import numpy as np
 
 from . import _robust
 from ._cluster_sums import ClusterSums
+from ._errors import require
 from ._estimate import Estimate
 from ._fit import to_fit
+from ._frames import row_labels
 from ._inputs import read
 from ._options import Options
 from ._partitions import Partitions, Piece, are_partitioned_alike, is_frame, map_frames
@@ -100,6 +102,10 @@ def _sum_piece(
     lengths = {block.shape[0] if hasattr(block, "shape") else len(block) for block in blocks}
     if len(lengths) > 1 or 0 in lengths:
         return _Part(is_aligned=len(lengths) == 1)
+    # Partitions that were paired blindly may be equal in length by chance.
+    indexes = [index for index in map(row_labels, blocks) if index is not None]
+    if first_row is None and not all(index.equals(indexes[0]) for index in indexes[1:]):
+        return _Part(is_aligned=False)
     given = dict(zip(names, blocks, strict=True))
     X, y, weights = given.pop("X"), given.pop("y"), given.pop("weights", None)
     with _placing(number, first_row):
@@ -109,7 +115,9 @@ def _sum_piece(
             return _Part(totals)
         if not given:
             return _Part(totals, _robust.row_spread(fit, data))
-        clusters = _robust.read_clusters(given.get("cluster", [*given.values()]), data)
+        clusters = _robust.read_clusters(
+            given.get("cluster", [*given.values()]), data, first_row or 0
+        )
         return _Part(totals, ClusterSums.of(fit, data, clusters))
 
 
@@ -150,8 +158,6 @@ def evaluate_lazily(fit: Estimate, X: Any, y: Any, *, with_target: bool) -> Any:
         meta = label(np.empty((0, len(targets)) if targets else 0), X._meta.index)
         return map_frames(partial(_evaluate_frame, task, label), [*arguments.values()], meta)
 
-    from dask.array.core import Array as DaskArray
-
     partitions = Partitions(arguments)
     _check_columns(fit, arguments, with_target)
     if (pieces := partitions.pieces()) is None:
@@ -167,7 +173,9 @@ def evaluate_lazily(fit: Estimate, X: Any, y: Any, *, with_target: bool) -> Any:
     }
     chunks = (tuple(piece.rows for piece in pieces), *width)
     meta = np.empty((0,) * len(chunks))
-    return DaskArray(partitions.graph(name, layer), name, chunks, meta=meta)
+    return require("dask.array", "dask").Array(
+        partitions.graph(name, layer), name, chunks, meta=meta
+    )
 
 
 def _check_columns(fit: Estimate, arguments: dict[str, Any], with_target: bool) -> None:

@@ -23,14 +23,31 @@ class Labels(NamedTuple):
         return len(self.codes)
 
 
-def read_labels(value: Any, argument: str) -> list[Labels]:
-    """Reads one column, a frame, an (n, m) array, or a list or tuple of columns."""
+class _MissingLabel(Exception):
+    """Holds the row."""
+
+
+def read_labels(value: Any, argument: str, first_row: int = 0) -> list[Labels]:
+    """Reads one column, a frame, an (n, m) array, or a list or tuple of columns.
+
+    `first_row` is the place of these rows in a stream, for messages.
+    """
+    try:
+        return _read(value, argument)
+    except _MissingLabel as error:
+        raise ValueError(
+            f"{argument} has a missing label in row {first_row + int(error.args[0])}. "
+            "Give it a label, or remove the row."
+        ) from None
+
+
+def _read(value: Any, argument: str) -> list[Labels]:
     if isinstance(value, list | tuple) and value and _is_column(value[0]):
         if not isinstance(value[0], list | tuple) or len(value) < len(value[0]):
-            parts = [labels for column in value for labels in read_labels(column, argument)]
+            parts = [labels for column in value for labels in _read(column, argument)]
             check_aligned({f"{argument}[{j}]": labels for j, labels in enumerate(parts)})
             return parts
-        return read_labels(np.array(value, dtype=object), argument)
+        return _read(np.array(value, dtype=object), argument)
     if (wrapped := _frames.wrap(value, argument)) is not None:
         columns = wrapped.iter_columns() if hasattr(wrapped, "columns") else [wrapped]
         return [_from_series(one, argument, _frames.row_labels(value)) for one in columns]
@@ -72,45 +89,39 @@ def _encode(array: Any, argument: str) -> tuple[NDArray[np.int32], NDArray[np.in
         ) from None
 
 
-def _missing_label(argument: str, row: int) -> ValueError:
-    return ValueError(
-        f"{argument} has a missing label in row {row}. Give it a label, or remove the row."
-    )
-
-
 def _is_missing(key: Any) -> bool:
     same = key == key
     return key is None or not isinstance(same, bool | np.bool_) or not same
 
 
-def _checked(labels: Labels, first_rows: Any, argument: str) -> Labels:
+def _checked(labels: Labels, first_rows: Any) -> Labels:
     keys = labels.keys
     if keys.dtype == object and set(map(type, keys)) <= {str, int}:
         return labels
     missing = np.frompyfunc(_is_missing, 1, 1)(keys) if keys.dtype == object else keys != keys
     if missing.any():
-        raise _missing_label(argument, first_rows[missing.argmax()])
+        raise _MissingLabel(first_rows[missing.argmax()])
     return labels
 
 
 def _from_array(array: Any, argument: str) -> Labels:
     if type(array) is not np.ndarray and np.ma.is_masked(array):
-        raise _missing_label(argument, array.mask.argmax())
+        raise _MissingLabel(array.mask.argmax())
     array = np.asarray(array)
     codes, first_rows = _encode(array, argument)
-    return _checked(Labels(codes, array[first_rows]), first_rows, argument)
+    return _checked(Labels(codes, array[first_rows]), first_rows)
 
 
 def _from_series(series: Any, argument: str, row_labels: Any) -> Labels:
     if series.implementation.is_pyarrow():
         series = _frames.wrap(_plain_arrow(series.to_native()), argument).alias(series.name)
     if series.null_count():
-        raise _missing_label(argument, series.is_null().arg_true()[0])
+        raise _MissingLabel(series.is_null().arg_true()[0])
     codes, first_rows = _encode(_surrogate(series), argument)
     name = None if series.name is None or series.name == "" else str(series.name)
     first = series[first_rows]
     keys = np.array(first.to_list(), dtype=object) if _is_too_wide(first) else first.to_numpy()
-    return _checked(Labels(codes, keys, name, row_labels), first_rows, argument)
+    return _checked(Labels(codes, keys, name, row_labels), first_rows)
 
 
 def _is_too_wide(series: Any) -> bool:

@@ -71,7 +71,7 @@ class Partitions:
         if is_frame(value):
             return _Argument(self._keys(value.to_delayed()), None)
         if not self._dask.is_dask_collection(value):
-            if _frames.wrap(value, name) is None and np.ndim(value) == 0:
+            if isinstance(value, str) or not np.iterable(value):
                 raise TypeError(f"{name} must hold a value for each row, but is {value!r}.")
             return _Argument([], [len(value)], value)
         if not isinstance(value, require("dask.array", "dask").Array):
@@ -110,10 +110,10 @@ class Partitions:
         return HighLevelGraph.from_collections(name, self._tasks | layer, self._collections)
 
     def compute(self, key: Hashable) -> Any:
-        from dask.delayed import Delayed
-
         name = f"fast_ols-result-{uuid.uuid4().hex}"
-        return Delayed(name, self.graph(name, {name: key})).compute()
+        return (
+            require("dask.delayed", "dask").Delayed(name, self.graph(name, {name: key})).compute()
+        )
 
     def pieces(self) -> list[Piece] | None:
         """None if the lengths must be measured first.

@@ -37,8 +37,8 @@ class Spread:
         return Spread(self.meat * factor, self.covariance * factor)
 
 
-def read_clusters(cluster: Any, data: Data) -> list[Labels]:
-    columns = read_labels(cluster, "cluster")
+def read_clusters(cluster: Any, data: Data, first_row: int = 0) -> list[Labels]:
+    columns = read_labels(cluster, "cluster", first_row)
     if not 1 <= len(columns) <= 2:
         raise ValueError(f"cluster has {len(columns)} columns of labels, but may have one or two.")
     for labels in columns:

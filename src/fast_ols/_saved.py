@@ -73,7 +73,7 @@ def _read_archive(file: IO[bytes]) -> dict[str, Any] | None:
             raise ValueError(f"{member} fails its checksum")
         try:
             state: dict[str, Any] = json.loads(archive["header"].item())
-            if state["format"] != _FORMAT:
+            if state["format"] != _FORMAT or not isinstance(state["version"], int):
                 return None
         except (AttributeError, KeyError, TypeError, ValueError):
             return None

@@ -59,6 +59,8 @@ def find_columns(names: Sequence[str], columns: Iterable[object]) -> list[int]:
         raise ValueError(
             f"source lacks the column {listed(absent)}. Its columns are {listed(found)}."
         )
+    if repeated := [name for name in names if len(places) < len(found) and found.count(name) > 1]:
+        raise ValueError(f"source has two columns named {listed(repeated[:1])}. Rename one.")
     return [places[name] for name in names]
 
 
@@ -122,11 +124,11 @@ def _read_dataset(dataset: Any, names: _Names) -> _Frames:
 def _read_duckdb(relation: Any, names: _Names) -> _Frames:
     require("pyarrow", "stream")
     names = names or relation.columns
-    find_columns(names, relation.columns)
-    quoted = ", ".join('"{}"'.format(name.replace('"', '""')) for name in names)
+    # By place, because DuckDB ignores the case of names.
+    places = ", ".join(f"#{j + 1}" for j in find_columns(names, relation.columns))
     # The connection is busy until the reader is closed.
-    with relation.project(quoted).to_arrow_reader(_batch_rows(names)) as reader:
-        yield from reader
+    with relation.project(places).to_arrow_reader(_batch_rows(names)) as reader:
+        yield from (batch.rename_columns(names) for batch in reader)
 
 
 def _read_arrow(stream: Any) -> _Frames:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
+from . import _core, _saved
 from ._errors import counted, listed
 from ._inputs import Data, Layout
 from ._options import Options
@@ -62,7 +62,7 @@ class Totals:
 
     def check_same_rows(self, again: "Totals | None") -> None:
         """Raises unless a second read, in any batches and any order, found these moments."""
-        first, second = self.moments, again and again.moments
+        first, second = self.moments, again.moments if again else None
         rows, rows_again = (one.rows + one.dropped if one else 0 for one in (first, second))
         if second is not None and rows == rows_again and _are_alike(first, second):
             return
@@ -85,8 +85,13 @@ class Totals:
         )
         return cls(moments, layout)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Totals.from_state, (self.state(),)
+    def __getstate__(self) -> dict[str, Any]:
+        """The estimators' pickles name this class, so it must stay here."""
+        return {"version": _saved.VERSION, **self.state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _saved.check_version(state, "This pickled estimator")
+        vars(self).update(vars(Totals.from_state(state)))
 
 
 def _are_alike(first: _core.Moments, second: _core.Moments) -> bool:
