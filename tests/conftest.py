@@ -4,6 +4,9 @@ import sys
 import textwrap
 from pathlib import Path
 
+# BLAS threads spin after each small call, which slows the tests several times over on busy cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import numpy as np
 import pytest
 

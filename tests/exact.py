@@ -56,10 +56,11 @@ def solve(matrix, right):
     size = len(matrix)
     work = np.column_stack([matrix, right])
     for j in range(size):
-        work[j] = work[j] / work[j, j]
-        for i in range(size):
-            if i != j:
-                work[i] = work[i] - work[i, j] * work[j]
+        # Columns that are finished, and those of an identity not yet reached, hold zeros here.
+        live = np.flatnonzero(work[j])
+        row = work[j, live] / work[j, j]
+        work[:, live] -= np.outer(work[:, j], row)
+        work[j, live] = row
     return work[:, size:]
 
 
@@ -126,10 +127,11 @@ def coef_error(coef, exact):
     return error / size if size else error
 
 
-def assert_promise(fit, exact, *, stderr_tolerance=1e-8):
+def assert_promise(fit, exact, *, stderr_tolerance=1e-8, from_moments=False):
     """Checks the coefficients, the intercept, the residual and the standard errors.
 
-    A ridge fit has no standard errors: pass stderr_tolerance=None.
+    A ridge fit has no standard errors: pass stderr_tolerance=None. An Accumulator, a stream
+    and Dask cannot go back to the residuals for rss: pass from_moments=True.
     """
     factor = 1e-10 if exact.condition <= 1e9 else 10 * exact.condition * 2.0**-53
     assert coef_error(fit.coef, exact) <= factor
@@ -142,8 +144,9 @@ def assert_promise(fit, exact, *, stderr_tolerance=1e-8):
     if fit.df_resid > 0 and exact.condition <= 1e9:
         residual_norm = fit.sigma * np.sqrt(fit.df_resid)
         floor = 2e-15 * exact.y_uncentred_norm
-        # rss is a difference of cross-products, which have 28 digits.
-        floor += np.hypot(exact.residual_norm, 2e-14 * size) - exact.residual_norm
+        if from_moments:
+            # rss is a difference of cross-products, which have 28 digits.
+            floor += np.hypot(exact.residual_norm, 2e-14 * size) - exact.residual_norm
         assert abs(residual_norm - exact.residual_norm) <= 5e-9 * exact.residual_norm + floor
         if stderr_tolerance is not None:
             stderr = fit.sigma * exact.unit_stderr

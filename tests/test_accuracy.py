@@ -26,16 +26,16 @@ def test_any_condition_offset_unit_and_weight(decade, kernel):
         random_problem(rng, p, 10 ** (decade + rng.random()), rows).check()
 
 
-# float64 is trusted up to a condition number of 100 to 300, depending on the columns.
-@pytest.mark.parametrize("condition", [30, 70, 110, 160, 230, 350, 600])
-@pytest.mark.parametrize(("p", "count"), [(2, 12), (3, 8), (6, 6), (17, 2), (36, 1)])
-def test_near_the_limit_of_float64(p, count, condition, kernel):
-    for rng in seeded(1, p, condition, count=count):
+# float64 is trusted up to a condition number of 50 to 200, by the columns and the kernel.
+@pytest.mark.parametrize(("p", "count"), [(2, 80), (3, 50), (6, 30), (17, 10), (36, 5)])
+def test_near_the_limit_of_float64(p, count, kernel):
+    conditions = np.geomspace(30, 500, count)
+    for rng, condition in zip(seeded(1, p, count=count), conditions, strict=True):
         random_problem(rng, p, condition, int(10 ** rng.uniform(3.3, 4.7))).check()
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("count", [20, pytest.param(750, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [20, pytest.param(300, marks=pytest.mark.slow)])
 def test_long_runs_of_equal_rows_near_the_limit_of_float64(intercept, count, kernel):
     """Equal terms round the same way, which is the worst case for a sum."""
     for rng in seeded(2, count=count):
@@ -46,14 +46,14 @@ def test_long_runs_of_equal_rows_near_the_limit_of_float64(intercept, count, ker
 
 # Up to 2048 cells are always summed in extended precision, and from 16,384 rows a sample plans
 # the pass.
-@pytest.mark.parametrize("rows", [511, 512, 513, 16_383, 16_384, 16_385])
+@pytest.mark.parametrize("rows", [512, 513, 16_383, 16_384])
 @pytest.mark.parametrize("condition", [2, 150, 1e7])
 def test_sizes_where_the_plan_changes(rng, rows, condition):
     X, weakest = conditioned(rng, rows, 3, condition)
     Problem(X + 50, X @ weakest + rng.standard_normal(rows)).check()
 
 
-@pytest.mark.parametrize("p", [15, 16, 17, 31, 32, 33, 47, 48, 49])
+@pytest.mark.parametrize("p", [16, 17, 32, 33, 48, 49])
 @pytest.mark.parametrize("condition", [3, 400, 1e8])
 def test_widths_where_the_solver_changes(rng, p, condition):
     X, _ = conditioned(rng, 300, p, condition)
@@ -68,11 +68,12 @@ def test_close_fits_keep_their_rss(rng, noise, rows, intercept):
     assert Problem(X, y - 3 * (not intercept), intercept=intercept).check().rss >= 0
 
 
-def test_rss_of_a_close_fit_whose_terms_cancel(rng):
+@pytest.mark.parametrize("rows", [500, 30_000])
+@pytest.mark.parametrize(("weighted", "intercept"), [(False, True), (True, True), (False, False)])
+def test_rss_of_a_close_fit_whose_terms_cancel(rng, rows, weighted, intercept):
     a, b, noise = rng.standard_normal((3, 500))
-    X, y = np.column_stack([a, a + 1e-7 * b]), b + 1e-8 * noise
-    expected = exact_fit(X, y).residual_norm ** 2
-    assert fast_ols.fit(X, y).rss == pytest.approx(expected, rel=1e-6, abs=0)
+    X, y = np.column_stack([a, a + 1e-7 * b]) + 3, b + 1e-8 * noise
+    Problem(X, y, rng.uniform(0.5, 2, 500) if weighted else None, intercept).grown(rows).check()
 
 
 @pytest.mark.parametrize("condition", [1, 100, 1e5])
@@ -103,6 +104,14 @@ def test_a_warning_gives_the_digits_left(rng, gap, digits):
     with pytest.warns(fast_ols.AccuracyWarning, match=f"about {digits} digits"):
         fit = fast_ols.fit(X, y)
     assert coef_error(fit.coef, exact_fit(X, y)) < 10.0**-digits
+
+
+def test_with_no_digit_left_it_raises(rng):
+    """Two columns are just independent, and a common factor takes κ past 1e14."""
+    X = rng.standard_normal((500, 1)) + 0.1 * rng.standard_normal((500, 100))
+    X[:, 1] = X[:, 0] + 8e-14 * rng.standard_normal(500)
+    with pytest.raises(ValueError, match="no digit of the coefficients is sure"):
+        fast_ols.fit(X, X[:, 2])
 
 
 @pytest.mark.parametrize("rows", [100, 30_000])

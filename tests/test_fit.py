@@ -91,7 +91,7 @@ def test_a_fit_is_immutable_picklable_and_free_of_the_data(rng):
     assert [reference() for reference in data] == [None, None]
 
 
-@pytest.mark.parametrize("targets", [1, 2, 5, 119, 120, 121, 241])
+@pytest.mark.parametrize("targets", [1, 2, 5, 96, 97, 241])
 @pytest.mark.parametrize(("rows", "p"), [(12, 2), (1100, 5), (17_000, 3)])
 def test_each_target_gets_its_own_fit(rng, rows, p, targets):
     """Close and noisy targets in all units share one pass."""

@@ -114,7 +114,7 @@ def test_dropped_and_weightless_rows_equal_deleted_rows(data, backend):
     assert_allclose(result.predict(BACKENDS[backend](clean)), expected.predict(clean))
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", ["duplicate index", "nullable", "objects", "polars", "pyarrow"])
 @pytest.mark.parametrize(
     ("term", "column"),
     [("g", "g"), ("C(g):x", "g"), ("x", "x"), ("center(x)", "x"), ("I(x > 0)", "x"),

@@ -17,15 +17,17 @@ def with_ones(X):
     return np.column_stack([np.ones(len(X)), X])
 
 
-def peer_fit(X, y, kind, clusters, weights=1.0):
+def with_covariance(peer, kind, clusters):
+    """A statsmodels result with this kind of covariance."""
     special = {
-        "classical": ("nonrobust", None),
         "HAC": ("HAC", {"maxlags": LAGS}),
         "one-way": ("cluster", {"groups": clusters[:, 0]}),
         "two-way": ("cluster", {"groups": clusters}),
     }
-    cov_type, cov_kwds = special.get(kind, (kind, None))
-    return sm.WLS(y, X, weights).fit(method="qr", cov_type=cov_type, cov_kwds=cov_kwds, use_t=True)
+    cov_type, cov_kwds = special.get(kind, (kind, {}))
+    if kind == "classical":
+        return peer
+    return peer.get_robustcov_results(cov_type, use_t=True, **cov_kwds)
 
 
 def assert_same_table(fit, peer, tolerance):
@@ -95,21 +97,34 @@ def wages(folder):
 
 
 @pytest.mark.filterwarnings("ignore::fast_ols.RankWarning")
-@pytest.mark.parametrize("kind", COVARIANCES)
 @pytest.mark.parametrize("load", [diamonds, housing, wages])
-def test_real_data_match_statsmodels(data_dir, load, kind):
+def test_real_data_match_statsmodels(data_dir, load):
     X, y, labels = load(data_dir / "real")
     clusters = np.column_stack([pd.factorize(column)[0] for _, column in labels.items()])
-    options = {"missing": "drop", "collinear": "drop", **options_for(kind, clusters)}
-    whole = fast_ols.fit(X, y, **options)
-    assert whole.dependent == (("ad", "ne") if load is wages else ())
-    X, complete = X.drop(columns=list(whole.dependent)), X.notna().all(axis=1).to_numpy()
-    design = with_ones(X[complete].to_numpy(float))
-    peer = peer_fit(design, y[complete].to_numpy(), kind, clusters[complete])
-    assert_same_table(fast_ols.fit(X, y, **options), peer, 1e-7)
-    assert_allclose(whole.stderr[whole.coef != 0], peer.bse[1:], 1e-7)
-    if kind != "two-way":
-        assert_allclose(whole.f_value, peer.fvalue, 1e-7)
+    dependent = ("ad", "ne") if load is wages else ()
+    reduced, complete = X.drop(columns=list(dependent)), X.notna().all(axis=1).to_numpy()
+    design = with_ones(reduced[complete].to_numpy(float))
+    classical = sm.OLS(y[complete].to_numpy(), design).fit(method="qr")
+    for kind in COVARIANCES:
+        print(kind)  # shown on failure
+        options = {"missing": "drop", "collinear": "drop", **options_for(kind, clusters)}
+        peer = with_covariance(classical, kind, clusters[complete])
+        assert_same_table(fast_ols.fit(reduced, y, **options), peer, 1e-7)
+        whole = fast_ols.fit(X, y, **options)
+        assert whole.dependent == dependent
+        assert_allclose(whole.stderr[whole.coef != 0], peer.bse[1:], 1e-7)
+        if kind != "two-way":
+            assert_allclose(whole.f_value, peer.fvalue, 1e-7)
+
+
+@pytest.mark.parametrize("p", [1, 47, 129])
+def test_every_covariance_of_narrow_and_wide_tables(rng, p):
+    X, y, clusters = rng.normal(3, 1, (2100, p)), rng.normal(size=2100), draw_clusters(rng, 2100)
+    classical = sm.OLS(y, with_ones(X)).fit()
+    for kind in COVARIANCES:
+        fit = fast_ols.fit(X, y, **options_for(kind, clusters))
+        expected = with_covariance(classical, kind, clusters).bse
+        assert_allclose(np.r_[fit.intercept_stderr, fit.stderr], expected, 1e-8, err_msg=kind)
 
 
 @pytest.mark.parametrize("kind", COVARIANCES)
@@ -119,7 +134,7 @@ def test_conventions_match_statsmodels(rng, kind, intercept):
     y = X @ [0.2, 0, -0.1] + rng.normal(size=300)
     design = with_ones(X)[:, 1 - intercept :]
     fit = fast_ols.fit(X, y, weights=w, intercept=intercept, **options_for(kind, clusters))
-    peer = peer_fit(design, y, kind, clusters, w)
+    peer = with_covariance(sm.WLS(y, design, w).fit(method="qr"), kind, clusters)
     assert_same_table(fit, peer, 1e-9)
     assert_allclose(fit.covariance, peer.cov_params(), 1e-9)
     assert_allclose([fit.f_value, fit.f_p_value], [peer.fvalue, peer.f_pvalue], 1e-9)

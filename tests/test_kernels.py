@@ -45,10 +45,10 @@ def check_every_path(rng, n, p, targets=1, precisions=("auto", "extended")):
         np.testing.assert_allclose(fit.residuals(X, Y), Y - expected, rtol=0, atol=1e-10)
 
 
-@pytest.mark.parametrize("p", [1, 2, 3, 4, 7, 13])
+@pytest.mark.parametrize("p", [1, 2, 3, 4, 10, 11])
 def test_row_counts(rng, kernel, p):
-    edges = around(16, 24, 32, 64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096, 8192, 16_384)
-    for n in [*range(p + 2, 15), *range(2050, 2064), *edges]:
+    edges = around(16, 24, 32, 64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096, 8192)
+    for n in [*range(p + 2, 15), *range(2050, 2064), *edges, 16_385]:
         check_every_path(rng, n, p)
 
 
@@ -79,7 +79,7 @@ def test_widths_where_threads_share_one_triangle(rng, kernel, n, p, precision):
 
 @pytest.mark.parametrize("p", [1, 3, 14])
 def test_target_counts(rng, kernel, p):
-    for targets in [*range(2, 18), *around(24, 120, 240)]:
+    for targets in [*range(2, 18), *around(24, 96, 120), 193]:
         check_every_path(rng, 530, p, targets)
 
 
@@ -171,14 +171,14 @@ def test_broadcast_arrays(rng, kernel):
     np.testing.assert_allclose(fit.coef[0], fast_ols.fit(X[:, 0], Y).coef[0] / 2, rtol=1e-10)
 
 
-@pytest.mark.parametrize("p", [1, 2, 3, 5, 8, 11])
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i1"])
 @pytest.mark.parametrize("order", "CF")
-def test_a_read_only_file_that_ends_with_a_page(rng, kernel, tmp_path, p, dtype, order):
+def test_a_read_only_file_that_ends_with_a_page(rng, kernel, tmp_path, dtype, order):
     """A write would fault, and so may a vector load that runs past the last row."""
-    X, Y = integers(rng, 1501, p)
-    cells = X.astype(dtype).tobytes(order)
-    padding = -len(cells) % 2**16
-    (tmp_path / "x").write_bytes(bytes(padding) + cells)
-    mapped = np.memmap(tmp_path / "x", dtype, "r", padding, X.shape, order)
-    assert_matches_numpy(fast_ols.fit(mapped, Y), X, Y)
+    for p in (1, 2, 3, 5, 8, 11):
+        X, Y = integers(rng, 1501, p)
+        cells = X.astype(dtype).tobytes(order)
+        padding = -len(cells) % 2**16
+        (tmp_path / str(p)).write_bytes(bytes(padding) + cells)
+        mapped = np.memmap(tmp_path / str(p), dtype, "r", padding, X.shape, order)
+        assert_matches_numpy(fast_ols.fit(mapped, Y), X, Y)

@@ -46,6 +46,16 @@ fast_ols.fit(X, y, weights=w, precision="extended", threads=2)
 
 
 @linux_only
+def test_robust_errors_take_under_16_mb(run_python):
+    setup = "n = 500_000; X, y, g = rng.random((n, 20)), rng.random(n), rng.integers(9999, size=n)"
+    calls = """
+for options in {"cov": "HC3"}, {"cov": "HAC", "lags": 9}, {"cluster": g}:
+    fast_ols.fit(X, y, threads=2, **options).stderr
+"""
+    assert peak_megabytes(run_python, setup, calls) < 16
+
+
+@linux_only
 def test_predictions_cost_only_their_result(run_python):
     setup = "X, y = rng.random((10**6, 20), 'f4'), rng.random(10**6); fit = fast_ols.fit(X, y)"
     assert 7 < peak_megabytes(run_python, setup, "fit.predict(X); fit.residuals(X, y)") < 8 + 16

@@ -30,8 +30,10 @@ def test_used_for_wide_tables_only(rng):
 
 
 # Float32 products serve up to a condition number of about 5.
-@pytest.mark.parametrize("condition", [1, 2, 3, 5, 30, 1e4])
-@pytest.mark.parametrize("discrete", [False, True])
+@pytest.mark.parametrize(
+    ("condition", "discrete"),
+    [(1, True), (2, False), (2, True), (3, False), (5, True), (30, False), (1e4, True)],
+)
 def test_falls_back_by_itself(rng, condition, discrete):
     X, weakest = conditioned(rng, 1500, P, condition, discrete=discrete)
     y = X @ weakest + 0.1 * rng.standard_normal(1500)

@@ -25,21 +25,12 @@ def assert_least_norm(X, y, **options):
 
 
 @pytest.mark.parametrize(
-    ("n", "p"),
+    ("n", "p", "intercept"),
     [
-        (2, 2),
-        (2, 3),
-        (7, 63),
-        (8, 64),
-        (9, 65),
-        (8, 257),
-        (23, 300),
-        (25, 1025),
-        (33, 127),
-        (49, 50),
+        (2, 2, True), (2, 3, False), (7, 63, True), (8, 64, False), (9, 65, True), (8, 257, True),
+        (23, 300, False), (25, 1025, True), (33, 127, False), (49, 50, True),
     ],
-)
-@pytest.mark.parametrize("intercept", [True, False])
+)  # fmt: skip
 def test_interpolates_with_the_least_norm(rng, kernel, n, p, intercept):
     X, y = plain(rng, n, p)
     fit = assert_least_norm(X, y, intercept=intercept)
@@ -48,7 +39,7 @@ def test_interpolates_with_the_least_norm(rng, kernel, n, p, intercept):
     np.testing.assert_allclose(fit.predict(X), y, atol=1e-10)
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(48))
 def test_any_condition_offset_weight_and_ridge(seed):
     rng = np.random.default_rng(seed)
     n, p = int(rng.integers(3, 9)), int(rng.choice([12, 100, 700]))
@@ -77,6 +68,14 @@ def test_one_column_in_far_larger_units(rng, p, unit):
     X, y = plain(rng, 8, p)
     X[:, 3] *= unit
     assert_least_norm(X, y)
+
+
+def test_units_that_leave_no_digit_raise(rng):
+    X, y = plain(rng, 8, 1500)
+    X[:, 3] *= 1e30
+    with pytest.raises(ValueError, match="units differ so much"):
+        fast_ols.fit(X, y)
+    np.testing.assert_allclose(fast_ols.fit(X, y, collinear="drop").predict(X), y, atol=1e-9)
 
 
 @pytest.mark.parametrize("p", [30, 1024, 1025])

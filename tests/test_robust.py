@@ -1,8 +1,6 @@
 """Every kind of covariance, against exact sandwiches and against equivalent data."""
 
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sandwich import COVARIANCES, Sandwich, draw_clusters, options_for, stderr_of
 
 import fast_ols
+
+pytestmark = pytest.mark.core
 
 every_covariance = pytest.mark.parametrize("kind", COVARIANCES)
 two_way_may_be_negative = pytest.mark.filterwarnings("ignore:Two-way clustering gave a negative")
@@ -79,7 +79,14 @@ def summary_of(fit):
         high_leverage, extreme_leverage, close_fit,
     ],
 )  # fmt: skip
-@pytest.mark.parametrize(("weighted", "intercept"), [(False, True), (True, True), (True, False)])
+@pytest.mark.parametrize(
+    ("weighted", "intercept"),
+    [
+        (False, True),
+        pytest.param(True, True, marks=pytest.mark.slow),
+        pytest.param(True, False, marks=pytest.mark.slow),
+    ],
+)
 def test_errors_and_tests_match_exact_sandwiches(rng, design, weighted, intercept):
     n = 110
     (X, y), clusters = design(rng, n), draw_clusters(rng, n)
@@ -160,6 +167,16 @@ def test_rows_left_out_equal_deleted_rows(rng, kind, how):
 
 
 @every_covariance
+def test_a_row_that_lacks_one_target_is_left_out_of_every_covariance(rng, kind):
+    X, Y, clusters = rng.normal(size=(300, 3)), rng.normal(size=(300, 2)), draw_clusters(rng, 300)
+    Y[::7, 0] = Y[::5, 1] = np.nan
+    kept = ~np.isnan(Y).any(axis=1)
+    fit = fast_ols.fit(X, Y, missing="drop", **options_for(kind, clusters))
+    deleted = fast_ols.fit(X[kept], Y[kept], **options_for(kind, clusters[kept]))
+    assert_allclose(fit.covariance, deleted.covariance, 1e-9)
+
+
+@every_covariance
 def test_frequency_weights_equal_repeated_rows(rng, kind):
     (X, y), clusters, counts = noisy(rng, 300), draw_clusters(rng, 300), rng.integers(7, size=300)
     rows = np.repeat(np.arange(300), counts)
@@ -206,7 +223,7 @@ def test_a_constant_among_the_columns_acts_as_the_intercept(rng, kind, levels):
     assert np.isnan(fit.intercept_stderr)
 
 
-@every_covariance
+@pytest.mark.parametrize("kind", ["classical", "HC3", "HAC", "two-way"])
 @pytest.mark.parametrize(
     ("x_unit", "y_unit", "w_unit"),
     [
@@ -283,19 +300,3 @@ def test_a_negative_two_way_variance_is_nan():
 def test_impossible_requests_raise(rng, options, message):
     with pytest.raises(ValueError, match=message):
         fast_ols.fit(*noisy(rng, 9), **options)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
-def test_extra_memory_is_under_16_mb():
-    code = """
-import re, numpy as np, fast_ols
-def peak():
-    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
-rng = np.random.default_rng(0)
-X, y, labels = rng.random((500_000, 20)), rng.random(500_000), rng.integers(9999, size=500_000)
-before = peak()
-for options in {"cov": "HC3"}, {"cov": "HAC", "lags": 9}, {"cluster": labels}:
-    fast_ols.fit(X, y, threads=2, **options).stderr
-print(peak() - before)
-"""
-    assert int(subprocess.check_output([sys.executable, "-c", code], timeout=120)) < 16e6

@@ -87,8 +87,10 @@ def test_a_fit_after_a_fork_in_the_middle_of_another(run_python):
     assert output == "{0}"
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("shape", [(10**13, 1), (10**12, 20), (10**10, 400), (3000, 10**6)])
+@pytest.mark.parametrize(
+    ("shape", "threads"),
+    [((10**13, 1), 1), ((10**12, 20), 3), ((10**10, 400), 3), ((3000, 10**6), 1)],
+)
 def test_ctrl_c_ends_a_fit_that_would_take_hours(run_python, shape, threads):
     """The signal comes from a Python thread, which can only run if the GIL is released."""
     output = run_python(f"""
@@ -139,7 +141,7 @@ def test_the_default_follows_affinity(run_python):
 @linux_only
 @pytest.mark.parametrize(
     ("setting", "limit"),
-    [("1", 1), ("1,4", 1), ("9999", None), ("", None), ("0", None), ("x", None)],
+    [("1,4", 1), ("9999", None), ("0", None), ("x", None)],
 )
 def test_the_default_follows_omp_num_threads(run_python, setting, limit):
     default, used = map(

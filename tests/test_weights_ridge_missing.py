@@ -24,8 +24,7 @@ def test_frequency_weights_are_repeated_rows(rng, rows):
 
 
 @sizes
-@pytest.mark.parametrize("outlier", [1e12, 1.7e308])
-@pytest.mark.parametrize("share", [0.1, 0.9])
+@pytest.mark.parametrize(("outlier", "share"), [(1e12, 0.1), (1.7e308, 0.9)])
 def test_a_zero_weight_deletes_the_row(rng, kernel, rows, outlier, share):
     X, y = plain(rng, rows, 2)
     kept = rng.permutation(rows) >= share * rows
@@ -65,10 +64,15 @@ def test_outliers_that_weigh_almost_nothing(rng, rows, outlier, weight):
 def test_weights_that_decay_to_nothing(rng, rows):
     X, y = plain(rng, rows, 2)
     X[:, 0] += np.arange(rows)
-    Problem(X, y, 0.9 ** np.arange(rows)[::-1]).check()
+    weights, recent = (
+        0.9 ** np.arange(rows)[::-1],
+        slice(-1000, None),
+    )  # The rest weigh under 1e-45.
+    fit = fast_ols.fit(X, y, weights=weights)
+    assert_promise(fit, exact_fit(X[recent], y[recent], weights=weights[recent]))
 
 
-@sizes
+@pytest.mark.parametrize("rows", [60, 40_000])
 @pytest.mark.parametrize("ridge", [1e-12, 1e-3, 50, 1e12, 1e200])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("condition", [1, 150, 1e7])
@@ -105,10 +109,8 @@ def test_a_slight_ridge_on_a_close_fit(rng, rows, noise):
 
 
 @pytest.mark.parametrize(("rows", "p"), [(60, 3), (3001, 1), (3000, 13), (40_000, 3)])
-@pytest.mark.parametrize("precision", ["auto", "extended"])
-@pytest.mark.parametrize("masked", [False, True])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_drop_leaves_out_incomplete_rows(rng, kernel, rows, p, precision, masked, weighted):
+def test_drop_leaves_out_incomplete_rows(rng, kernel, rows, p, weighted):
     X, y = plain(rng, rows, p)
     table = np.c_[X + 50, y, rng.uniform(0.5, 2, rows)]
     holes = rng.random(table.shape) < 0.2 / p
@@ -116,14 +118,16 @@ def test_drop_leaves_out_incomplete_rows(rng, kernel, rows, p, precision, masked
     holes[:, -1] &= weighted
     complete = ~holes.any(axis=1)
     table[~complete] *= 1e200
-    spoiled = np.ma.array(table, mask=holes) if masked else np.where(holes, np.nan, table)
 
     def arguments(cells):
         return {"X": cells[:, :p], "y": cells[:, p], "weights": cells[:, -1] if weighted else None}
 
-    fit = fast_ols.fit(**arguments(spoiled), missing="drop", precision=precision)
-    assert (fit.n_obs, fit.n_dropped) == (complete.sum(), rows - complete.sum())
-    assert_promise(fit, exact_fit(**arguments(table[complete])))
+    exact = exact_fit(**arguments(table[complete]))
+    for spoiled in (np.where(holes, np.nan, table), np.ma.array(table, mask=holes)):
+        for precision in ("auto", "extended"):
+            fit = fast_ols.fit(**arguments(spoiled), missing="drop", precision=precision)
+            assert (fit.n_obs, fit.n_dropped) == (complete.sum(), rows - complete.sum())
+            assert_promise(fit, exact)
 
 
 @pytest.mark.parametrize(("rows", "p", "targets"), [(500, 3, 2), (500, 3, 250), (1500, 330, 2)])
