@@ -26,7 +26,7 @@ def test_any_condition_offset_unit_and_weight(decade, kernel):
         random_problem(rng, p, 10 ** (decade + rng.random()), rows).check()
 
 
-# float64 is trusted up to a condition number of 50 to 200, by the columns and the kernel.
+# float64 is trusted up to a condition number of 100 to 300, by the columns and the kernel.
 @pytest.mark.parametrize(("p", "count"), [(2, 80), (3, 50), (6, 30), (17, 10), (36, 5)])
 def test_near_the_limit_of_float64(p, count, kernel):
     conditions = np.geomspace(30, 500, count)
