@@ -1,3 +1,4 @@
+import signal
 import sqlite3
 import sys
 import tracemalloc
@@ -202,6 +203,28 @@ def test_a_generator_may_refill_one_buffer(rng, columns):
 
     whole = pd.DataFrame(np.hstack(values).T).add_prefix("x")
     assert_as_in_memory(refilled(), whole, y="x0", x=list(whole)[1:])
+
+
+def test_a_list_of_wide_frames_is_not_copied(rng):
+    batch = pd.DataFrame(rng.standard_normal((20_000, 60)))
+    tracemalloc.start()
+    fit_stream([batch, batch], y=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < batch.size
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs an interval timer")
+@pytest.mark.parametrize("source", [list, iter])
+def test_an_enormous_batch_is_not_copied_and_can_be_interrupted(rng, source):
+    endless = pd.DataFrame(np.broadcast_to(rng.random(60), (10**11, 60)), copy=False)
+    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        with pytest.raises(KeyboardInterrupt):
+            fit_stream(source([endless]), y=0)
+    finally:
+        signal.signal(signal.SIGALRM, handler)
 
 
 def test_a_cursor_tied_to_its_thread(frame):

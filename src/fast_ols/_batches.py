@@ -15,6 +15,8 @@ from ._sources import Source, find_columns
 
 # Below this, handing a batch to another thread takes as long as working on it.
 _FEWEST_OVERLAPPED_CELLS = 1 << 16
+# Above this, a copy would cost too much memory, and Ctrl-C would wait too long for that thread.
+_MOST_OVERLAPPED_CELLS = 1 << 24
 # From about this width, copying a batch takes less time than its cross-products.
 _FEWEST_COPIED_COLUMNS = 48
 _SECONDS_BEFORE_PROGRESS = 2.0
@@ -116,10 +118,10 @@ def for_each_batch(
             with _placing(first_row):
                 batch = roles.read(frame, first_row)
             rows, width = batch.data.rows, batch.data.x.count
-            is_large = rows * width >= _FEWEST_OVERLAPPED_CELLS
-            if is_large and source.has_lasting_frames:
+            overlaps = _FEWEST_OVERLAPPED_CELLS <= rows * width <= _MOST_OVERLAPPED_CELLS
+            if overlaps and source.has_lasting_frames:
                 running = helper.submit(work_on, batch)
-            elif is_large and width >= _FEWEST_COPIED_COLUMNS:
+            elif overlaps and width >= _FEWEST_COPIED_COLUMNS:
                 running = helper.submit(work_on, copy.deepcopy(batch))
             elif rows:
                 work_on(batch)

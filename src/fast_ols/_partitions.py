@@ -2,7 +2,7 @@
 
 import operator
 import uuid
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Sized
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -50,7 +50,7 @@ class Partitions:
     def __init__(self, arguments: dict[str, Any]) -> None:
         self._dask = require("dask", "dask")
         self._name = f"fast_ols-{uuid.uuid4().hex}"
-        self._tasks: dict[Hashable, Any] = {}
+        self._tasks: dict[Any, Any] = {}
         self._collections: list[Any] = []
         frames = {name: value for name, value in arguments.items() if is_frame(value)}
         joint = self._read_frames(frames) if are_partitioned_alike([*frames.values()]) else {}
@@ -71,7 +71,11 @@ class Partitions:
         if is_frame(value):
             return _Argument(self._keys(value.to_delayed()), None)
         if not self._dask.is_dask_collection(value):
-            if isinstance(value, str) or not np.iterable(value):
+            if (
+                isinstance(value, str)
+                or not isinstance(value, Sized)
+                or getattr(value, "ndim", 1) == 0
+            ):
                 raise TypeError(f"{name} must hold a value for each row, but is {value!r}.")
             return _Argument([], [len(value)], value)
         if not isinstance(value, require("dask.array", "dask").Array):
@@ -103,7 +107,7 @@ class Partitions:
             keys = [self.add(merge, *keys[i : i + _FAN_IN]) for i in range(0, len(keys), _FAN_IN)]
         return keys[0]
 
-    def graph(self, name: str, layer: dict[Hashable, Any]) -> Any:
+    def graph(self, name: str, layer: dict[Any, Any]) -> Any:
         """The tasks so far, with a last layer of results."""
         from dask.highlevelgraph import HighLevelGraph
 

@@ -38,7 +38,9 @@ def open_source(source: Any) -> Source:
     if hasattr(source, "__dask_graph__"):
         raise TypeError('source is a Dask collection. Use fast_ols.fit(df[["x1", "x2"]], df["y"]).')
     if _frames.wrap(source, "source") is not None:
-        return Source(lambda _: _read_iterable([source]), True, True)
+        source = [source]
+    if isinstance(source, list | tuple):
+        return Source(lambda _: _read_iterable(source), True, True)
     if hasattr(source, "__arrow_c_stream__"):
         return Source(lambda _: _read_arrow(source), False, False)
     if isinstance(source, Iterable) and not isinstance(source, Mapping):
@@ -111,6 +113,7 @@ def _read_dataset(dataset: Any, names: _Names) -> _Frames:
             restore.callback(setattr, options, "pre_buffer", options.pre_buffer)
             options.pre_buffer = False
         # With threads, the scanner runs a gigabyte ahead of its reader whatever the readahead is.
+        # No option stops it from running to the end of a CSV file.
         yield from dataset.to_batches(
             columns={name: ds.field(name) for name in names},
             batch_size=_batch_rows(names),
