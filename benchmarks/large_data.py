@@ -1,8 +1,8 @@
 """Speed and memory of Accumulator, fit_stream and Dask, beside their targets.
 
-python benchmarks/large_data.py [parquet] [update] [dask] [memory] [--huge] [--folder PATH]
+python benchmarks/large_data.py [parquet] [update] [dask] [huge_file] [long_stream] [--folder PATH]
 
---huge adds a Parquet file of over 5 GB and a stream of a billion rows.
+Runs the sections named, or all. huge_file writes 5.5 GB to a temporary folder, and deletes it.
 """
 
 import argparse
@@ -158,47 +158,49 @@ def report_peak(kind, argument):
     fit = fast_ols.fit_stream(source, y="y", progress=False)
     duration = time.perf_counter() - start
     np.testing.assert_allclose(fit.coef, 1, atol=0.02)
-    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    kilobytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    print(fit.n_obs, duration, kilobytes * 1024 / 1e6)
+
+
+def show_peak(kind, argument, at_a_tenth=None):
+    command = [sys.executable, __file__, "--peak", kind, str(argument)]
+    rows, duration, peak = map(float, subprocess.check_output(command, timeout=600).split())
     goal = f"target under {MEMORY_TARGET}{', MISSED' * (peak >= MEMORY_TARGET)}"
-    print(f"{kind:<10}{fit.n_obs:>15,} rows{duration:7.1f} s   peak {peak:4.0f} MB ({goal})")
+    growth = f", {peak / at_a_tenth:.2f}× that of a tenth of the rows" if at_a_tenth else ""
+    print(
+        f"{kind:<10}{rows:>15,.0f} rows{duration:7.1f} s   peak {peak:4.0f} MB ({goal}){growth}",
+        flush=True,
+    )
+    return peak
 
 
-def peaks(folder, file_rows, stream_rows):
-    def measure(kind, argument):
-        subprocess.run([sys.executable, __file__, "--peak", kind, str(argument)], check=True)
-
-    path = folder / "memory.parquet"
-    write_parquet(path, file_rows)
-    print(f"A Parquet file of {path.stat().st_size / 1e9:.2f} GB, and a generator:", flush=True)
-    for kind in ("polars", "pyarrow", "duckdb"):
-        measure(kind, path)
-    path.unlink()
-    measure("generator", stream_rows)
+def huge_file(folder):
+    path, peaks = folder / "huge.parquet", dict.fromkeys(("polars", "pyarrow", "duckdb"))
+    for rows in (3_250_000, 32_500_000):
+        write_parquet(path, rows)
+        print(f"A Parquet file of {path.stat().st_size / 1e9:.2f} GB:")
+        peaks = {kind: show_peak(kind, path, earlier) for kind, earlier in peaks.items()}
 
 
-def memory(folder):
-    """A tenth of the rows of --huge."""
-    peaks(folder, 3_250_000, 100_000_000)
-
-
-def huge(folder):
-    peaks(folder, 32_500_000, 1_000_000_000)
+def long_stream(folder):
+    show_peak("generator", 1_000_000_000, show_peak("generator", 100_000_000))
 
 
 def main():
-    jobs = {job.__name__: job for job in (parquet, update, dask, memory)}
+    sections = {one.__name__: one for one in (parquet, update, dask, huge_file, long_stream)}
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("jobs", nargs="*", help=f"some of {', '.join(jobs)}; by default all")
-    parser.add_argument("--huge", action="store_true")
+    parser.add_argument("sections", nargs="*")
     parser.add_argument("--folder", help="where to write temporary files")
     parser.add_argument("--peak", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.peak:
         report_peak(*arguments.peak)
         return
-    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
-        for job in [jobs[name] for name in arguments.jobs or jobs] + [huge] * arguments.huge:
-            job(Path(folder))
+    if unknown := set(arguments.sections) - set(sections):
+        parser.error(f"no section is named {unknown.pop()}")
+    for name in arguments.sections or sections:
+        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+            sections[name](Path(folder))
 
 
 if __name__ == "__main__":
