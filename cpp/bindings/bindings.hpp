@@ -31,13 +31,27 @@ py::array_t<T> to_array(const std::vector<T>& values) {
   return py::array_t<T>(std::ssize(values), values.data());
 }
 
+// Throws if Ctrl-C has been pressed. The caller holds the GIL.
 void check_signals();
+
+// Like pybind11's gil_scoped_release, but safe in a daemon thread while the interpreter exits.
+class WithoutGil {
+ public:
+  WithoutGil();
+  ~WithoutGil();
+  WithoutGil(const WithoutGil&) = delete;
+
+  static void poll();  // `check_signals`, for the thread that made one of these
+
+ private:
+  PyThreadState* state_;
+};
 
 // Runs work(workers) without the GIL. Ctrl-C ends it with KeyboardInterrupt.
 template <class Work>
 auto released(int threads, const Work& work) {
-  const py::gil_scoped_release release;
-  Workers workers(threads, check_signals);
+  const WithoutGil release;
+  Workers workers(threads, WithoutGil::poll);
   return work(workers);
 }
 

@@ -125,8 +125,8 @@ void register_moments(py::module_& module) {
       .def_property_readonly("dropped", [](M m) { return m.tally.dropped; })
       .def_property_readonly(
           "weight", [](M m) { return times_two_to(m.weight().hi, m.frame.weight_exponent); })
-      .def("merge", merge, py::call_guard<py::gil_scoped_release>())
-      .def("select", select_features, py::call_guard<py::gil_scoped_release>())
+      .def("merge", merge, py::call_guard<WithoutGil>())
+      .def("select", select_features, py::call_guard<WithoutGil>())
       .def("solve", [](M m, const Settings& settings) {
         return released(settings.threads,
                         [&](Workers& workers) { return solve(m, settings.model, workers); });

@@ -14,9 +14,34 @@ extern "C" {
 
 namespace fast_ols {
 
+namespace {
+
+// Before Python 3.14, a thread that asks for the GIL during exit is ended by pthread_exit, and
+// unwinding it through C++ aborts the process. Such a thread waits for the end instead.
+void take_gil(PyThreadState* state) {
+  struct Trap {
+    bool armed = true;
+    ~Trap() {
+      while (armed) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } trap;
+  PyEval_RestoreThread(state);
+  trap.armed = false;
+}
+
+}  // namespace
+
 void check_signals() {
-  const py::gil_scoped_acquire acquire;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+WithoutGil::WithoutGil() : state_(PyEval_SaveThread()) {}
+WithoutGil::~WithoutGil() { take_gil(state_); }
+
+void WithoutGil::poll() {
+  take_gil(PyGILState_GetThisThreadState());
+  const std::unique_ptr<void, void (*)(void*)> release(Py_None, [](void*) { PyEval_SaveThread(); });
+  check_signals();
 }
 
 void register_runtime(py::module_& module) {

@@ -26,7 +26,7 @@ class Accumulation {
     plan_.frame = Frame(table.columns());
     plan_.missing = reading.missing;
     plan_.precision = first_precision(reading.effort, single_model);
-    centre_on_sample(plan_.frame, table, rows);
+    centre_on_sample(plan_.frame, table, rows, plan_.missing);
     if (plan_.precision != Precision::extended) try_on_sample();
     do {
       workers_.checkpoint();
@@ -40,7 +40,7 @@ class Accumulation {
     if (!solver_) solver_.emplace(moments_, model_, workers_);
     if (plan_.precision == Precision::extended && !extended_rss_is_sound(*solver_, exposure_))
       sum_residuals();
-    return std::move(*solver_).finish(noise_of(exposure_.features), workers_);
+    return std::move(*solver_).finish(noise_of(exposure_.features, table_.features()), workers_);
   }
 
  private:
@@ -158,7 +158,6 @@ class Accumulation {
   void rescale() {
     check_values(table_, rows_, plan_.missing, workers_);
     scale_to_unit(plan_.frame, table_, rows_, plan_.missing, workers_);
-    centre_on_sample(plan_.frame, table_, rows_);
     plan_.guess = {};
     plan_.targets_only = false;
     scaled_ = true;
@@ -254,7 +253,8 @@ Solution fit_moments(const Table& table, Rows rows, const Reading& reading, cons
 Solution solve(const Moments& moments, const Model& model, Workers& workers) {
   if (moments.tally.rows == 0) return without_rows(moments.tally);
   // A combination that is exactly constant cannot have passed as float64.
-  return Solver(moments, model, workers).finish(noise_of(Precision::extended), workers);
+  return Solver(moments, model, workers)
+      .finish(noise_of(Precision::extended, moments.features), workers);
 }
 
 }  // namespace fast_ols

@@ -19,6 +19,11 @@ struct Pass {
   const Plan& plan;
   Range targets;
   bool targets_only;
+  const std::uint8_t* lacking = nullptr;  // see Panel::read
+
+  Tally read(ProductPanel& panel, Rows some) const {
+    return panel.read(some, lacking ? lacking + (some.begin - rows.begin) : nullptr);
+  }
 
   Index leading() const { return 1 + table.features(); }
   Index panel_columns() const { return leading() + targets.count; }
@@ -28,12 +33,9 @@ struct Pass {
     return Matrix::zeros(leading() + 1, first_target() + targets.count, digits);
   }
 
-  // Longer panels spread the cost of summing a tile's lanes; shorter ones stay in cache. The
-  // extended sums' error grows with the square of the length.
   Index panel_rows() const {
-    if (plan.precision == Precision::extended) return 128;
-    if (plan.precision == Precision::float32 || panel_columns() <= 12) return 512;
-    return targets_only && panel_columns() > 2 * kBlockColumns ? 64 : 256;
+    const Index longest = longest_panel(plan.precision, table.features());
+    return targets_only && panel_columns() > 2 * kBlockColumns ? 64 : longest;
   }
 
   template <class Visit>
@@ -84,7 +86,7 @@ Sums split_rows(const Pass& pass, Workers& workers) {
     Sums sums{pass.zeros(Digits::extended), {}};
     Index unflushed = 0;
     for (Index i = 0; i < own.count; i += height) {
-      sums.tally += scratch.panel.read(own.part(i, height));
+      sums.tally += pass.read(scratch.panel, own.part(i, height));
       Upcoming next{};
       if (i + height < own.count) next = scratch.panel.upcoming(own.part(i + height, height));
       bool changed = false;
@@ -147,7 +149,7 @@ Sums split_columns(const Pass& pass, Workers& workers) {
     workers.for_each(used, [&](Index i, int) {
       if (!panels[i])
         panels[i].emplace(pass.table, pass.plan, pass.targets, std::min(height, slab.count));
-      tallies[i] += panels[i]->read(slab.part(i * height, height));
+      tallies[i] += pass.read(*panels[i], slab.part(i * height, height));
     });
     workers.for_each(std::ssize(blocks), [&](Index task, int) {
       const View total = blocks[task].in(sums.products);
@@ -176,13 +178,16 @@ Sums cross_products(const Table& table, Rows rows, const Plan& plan, Workers& wo
 
   // Many targets go in blocks, and only the first forms XᵀX.
   Sums sums{Matrix(whole.leading() + 1, whole.first_target() + targets, Digits::extended), {}};
+  std::vector<std::uint8_t> lacking;
+  if (plan.missing == Missing::drop) lacking = lacking_a_target(table, rows, workers);
   const auto sum_block = [&](Index block, int) {
     const Index first = block * kBlockColumns;
     const Pass pass{table,
                     rows,
                     plan,
                     {first, std::min(kBlockColumns, targets - first)},
-                    plan.targets_only || block > 0};
+                    plan.targets_only || block > 0,
+                    lacking.empty() ? nullptr : lacking.data()};
     const Sums part = run(pass, workers);
     const Index skipped = block > 0 ? 1 : 0, width = part.products.columns - skipped;
     copy(sums.products.column_range(block > 0 ? whole.first_target() + first : 0, width),

@@ -25,6 +25,13 @@ struct Sums {
   Tally tally;
 };
 
+// Longer panels spread the cost of summing a tile's lanes; shorter ones stay in cache. The extended
+// sums' error grows with the square of the length.
+inline Index longest_panel(Precision precision, Index features) {
+  if (precision == Precision::extended) return 128;
+  return precision == Precision::float32 || features <= 10 ? 512 : 256;
+}
+
 // The bits depend on the rows and the plan, and not on the number of threads.
 Sums cross_products(const Table& table, Rows rows, const Plan& plan, Workers& workers);
 

@@ -108,7 +108,7 @@ std::optional<Solution> Dual::solve() {
                                  factorisation.inverse_norm(products_.hi, products_.stride + 1));
     // One factor κ beyond the usual κ² turns an error in the slopes' own units into one of D·coef.
     const double error =
-        noise_of(Precision::float64) * std::sqrt(static_cast<double>(n) * gain) * gain;
+        noise_of(Precision::float64, n) * std::sqrt(static_cast<double>(n) * gain) * gain;
     if (!independent || (digits == Digits::float64 && error > kCoefficientTolerance)) continue;
 
     const Matrix multipliers(n, k, Digits::extended);

@@ -15,33 +15,40 @@ bool Frame::is_scaled() const {
   return weight_exponent || std::any_of(exponent.begin(), exponent.end(), std::identity{});
 }
 
-void centre_on_sample(Frame& frame, const Table& table, Rows rows) {
+void centre_on_sample(Frame& frame, const Table& table, Rows rows, Missing missing) {
   if (rows.count == 0) return;
   constexpr Index kSample = 9, kColumns = 64;
   Index order[kSample];
   for (Index i = 0; i < kSample; ++i) order[i] = rows[(2 * i + 1) * rows.count / (2 * kSample)];
   const Rows sample{0, kSample, order};
+  const auto for_columns = [&](const auto& visit) {
+    double cells[kSample * kColumns];
+    for (Index first = 0; first < table.columns(); first += kColumns) {
+      const Index width = std::min(kColumns, table.columns() - first);
+      table.read(sample, first, {cells, nullptr, kSample, width, kSample});
+      for (Index j = 0; j < width; ++j) visit(first + j, cells + j * kSample);
+    }
+  };
 
   double weights[kSample] = {1, 1, 1, 1, 1, 1, 1, 1, 1};
-  if (table.weighted())
+  if (table.weighted()) {
     table.read(sample, table.columns(), {weights, nullptr, kSample, 1, kSample});
-  double cells[kSample * kColumns];
-  for (Index first = 0; first < table.columns(); first += kColumns) {
-    const View values{cells, nullptr, kSample, std::min(kColumns, table.columns() - first),
-                      kSample};
-    table.read(sample, first, values);
-    for (Index j = 0; j < values.columns; ++j) {
-      double* v = values.column(j);
-      Index usable = 0;
-      for (Index i = 0; i < kSample; ++i) {
-        if (weights[i] > 0 && std::isfinite(v[i])) v[usable++] = v[i];
-      }
-      for (Index i = usable; i < kSample; ++i) v[i] = usable ? v[i - usable] : 0;
-      const double middle =
-          median(median(v[0], v[3], v[6]), median(v[1], v[4], v[7]), median(v[2], v[5], v[8]));
-      frame.centre[first + j] = times_two_to(middle, -frame.exponent[first + j]);
-    }
   }
+  if (missing == Missing::drop) {
+    for_columns([&](Index, const double* v) {
+      for (Index i = 0; i < kSample; ++i) weights[i] = std::isnan(v[i]) ? 0 : weights[i];
+    });
+  }
+  for_columns([&](Index j, double* v) {
+    Index usable = 0;
+    for (Index i = 0; i < kSample; ++i) {
+      if (weights[i] > 0 && std::isfinite(v[i])) v[usable++] = v[i];
+    }
+    for (Index i = usable; i < kSample; ++i) v[i] = usable ? v[i - usable] : 0;
+    const double middle =
+        median(median(v[0], v[3], v[6]), median(v[1], v[4], v[7]), median(v[2], v[5], v[8]));
+    frame.centre[j] = times_two_to(middle, -frame.exponent[j]);
+  });
 }
 
 void scale_to_unit(Frame& frame, const Table& table, Rows rows, Missing missing, Workers& workers) {
@@ -54,6 +61,10 @@ void scale_to_unit(Frame& frame, const Table& table, Rows rows, Missing missing,
   std::iota(all.begin(), all.end(), 0);
   const auto largest = largest_values(table, rows, all, frame.weight_exponent, drop, workers);
   std::transform(largest.begin(), largest.end(), frame.exponent.begin(), exponent_of);
+  centre_on_sample(frame, table, rows, missing);
+  // The heaviest row now lies within this of zero. A centre beyond it came from weightless rows.
+  constexpr double kFarthest = 4;
+  for (double& centre : frame.centre) centre = std::abs(centre) <= kFarthest ? centre : 0;
 }
 
 }  // namespace fast_ols

@@ -22,14 +22,17 @@ double spread(const Solver& solver) {
 
 }  // namespace
 
-double noise_of(Precision precision) {
+double noise_of(Precision precision, Index features) {
   if (precision == Precision::extended) return square(kExtendedResolution);
-  return kSumRoundoffs * (precision == Precision::float32 ? kSingleRoundoff : kRoundoff);
+  const bool single = precision == Precision::float32;
+  const Index terms = longest_panel(precision, features) / (kernels().lanes << single);
+  return std::max(kLeastSumRoundoffs, kRoundoffsPerTerm * static_cast<double>(terms)) *
+         (single ? kSingleRoundoff : kRoundoff);
 }
 
 bool features_are_sound(const Solver& solver, const Exposure& exposure) {
   const Moments& system = solver.system();
-  const double noise = noise_of(exposure.features);
+  const double noise = noise_of(exposure.features, system.features);
   for (Index j = 0; j < system.features; ++j) {
     // Only a column that varies by less than its own rounding is surely dependent.
     const double unit = system.stored_unit[j];
@@ -59,8 +62,8 @@ bool extended_rss_is_sound(const Solver& solver, const Exposure& exposure) {
 Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Matrix& guess) {
   const Moments& system = solver.system();
   const Index p = system.features;
-  const double feature_noise = noise_of(exposure.features),
-               target_noise = noise_of(exposure.targets);
+  const double feature_noise = noise_of(exposure.features, p),
+               target_noise = noise_of(exposure.targets, p);
   const double gain = amplification(solver, exposure).of_coef * spread(solver);
   Verdict verdict = Verdict::sound;
   for (Index t = 0; t < system.targets; ++t) {

@@ -6,7 +6,7 @@
 namespace fast_ols {
 
 // The relative error of a pass's cross-products.
-double noise_of(Precision precision);
+double noise_of(Precision precision, Index features);
 
 // What the rounding errors of a pass are proportional to.
 struct Exposure {

@@ -28,7 +28,8 @@ class NullSpace {
 
   // How far the fitted values move for a unit step along vector d, rounding of the slopes included.
   double cost(Index d) const {
-    double sum = std::sqrt(std::abs(factorisation_.extended_ldlt()->pivot(dependent_[d])));
+    const Matrix image = product(system_.xx(), vectors_.column_range(d, 1));
+    double sum = std::sqrt(std::abs(dot(vectors_, d, image, 0).hi));
     for (Index i = 0; i < vectors_.rows; ++i) sum += kRoundoff * term(i, d);
     return sum;
   }
@@ -152,8 +153,8 @@ void take_least_norm(Solution& solution, const Moments& system, const Factorisat
   if (dependent.empty()) return;
   const NullSpace null(system, factorisation, tolerance, std::move(dependent), workers);
   std::vector<double> cost(null.size());
+  workers.for_each(null.size(), [&](Index d, int) { cost[d] = null.cost(d); });
   for (Index d = 0; d < null.size(); ++d) {
-    cost[d] = null.cost(d);
     if (solution.model.intercept && null.involves_constant(d))
       solution.intercept_determined = false;
     for (Index i = 0; i < p; ++i) {
@@ -164,12 +165,16 @@ void take_least_norm(Solution& solution, const Moments& system, const Factorisat
 
   // When a dependence joins columns of very different units, no float64 slopes of least norm give
   // the fitted values. The fit comes first: such a step is not taken. A step may cost half of the
-  // digits that the columns are stored with, or a hundred times what their rounding costs anyway.
+  // digits that the columns are stored with, or a hundred times what their rounding costs anyway,
+  // while that leaves a third of the digits.
   const double unit = *std::max_element(system.stored_unit.begin(), system.stored_unit.begin() + p);
   const Matrix steps = shortening_steps(null, solution, workers);
   for (Index t = 0; t < system.targets; ++t) {
-    double affordable = std::sqrt(unit * std::max(0.0, system.centred_square(p + t)));
-    for (Index i = 0; i < p; ++i) affordable += 100 * std::abs(solution.coef(i, t)) * tolerance[i];
+    const double size = std::sqrt(std::max(0.0, system.centred_square(p + t)));
+    double anyway = 0;
+    for (Index i = 0; i < p; ++i) anyway += std::abs(solution.coef(i, t)) * tolerance[i];
+    const double affordable =
+        std::sqrt(unit) * size + std::min(100 * anyway, std::cbrt(unit) * size);
     for (Index d = 0; d < null.size(); ++d) {
       if (!(std::abs(steps(d, t)) * cost[d] <= affordable)) steps.set(d, t, {});
     }

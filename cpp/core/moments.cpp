@@ -17,7 +17,7 @@ void add_outer_product(const Moments& moments, Range columns, const View& a, con
 }
 
 void set_mean(Moments& moments, Index j, double centre, Extended offset) {
-  const double rounded = centre + offset.hi;
+  const double rounded = (extended(centre) + offset).hi;
   moments.frame.centre[j] = rounded;
   moments.products.set(0, 1 + j, exact_sum(centre, -rounded) + offset);
 }

@@ -21,7 +21,7 @@ void Panel::for_ranges(const Visit& visit) const {
   visit(table_.features() + targets_.first, targets());
 }
 
-Tally Panel::read(Rows rows) {
+Tally Panel::read(Rows rows, const std::uint8_t* lacking) {
   values_ = storage_.row_range(0, round_up(rows.count, kRowMultiple));
   if (rows.count < values_.rows) {
     const View padding = values_.row_range(values_.rows - kRowMultiple, kRowMultiple);
@@ -29,6 +29,10 @@ Tally Panel::read(Rows rows) {
     ones_ = std::min(ones_, values_.rows - kRowMultiple);
   }
   read_weights(rows);
+  for (Index i = 0; lacking && i < rows.count; ++i) {
+    // An invalid weight stays, to be reported.
+    if (lacking[i] && values_(i) >= 0 && std::isfinite(values_(i))) values_(i) = std::nan("");
+  }
   const bool plain = !storage_.lo && !scaled_ && missing_ == Missing::raise;
   return plain ? read_directly(rows) : read_in_steps(rows);
 }

@@ -32,7 +32,8 @@ class Panel {
         Missing missing);
 
   // An invalid value is not noticed here: it leaves a NaN or an infinity in its column.
-  Tally read(Rows rows);
+  // `lacking` has a flag for each of these rows, as from `lacking_a_target`.
+  Tally read(Rows rows, const std::uint8_t* lacking = nullptr);
 
   // The rows last read, padded with zeros. `lo` is null where it would be all zeros.
   const View& values() const { return values_; }

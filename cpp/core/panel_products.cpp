@@ -15,8 +15,8 @@ ProductPanel::ProductPanel(const Table& table, const Plan& plan, Range targets, 
   }
 }
 
-Tally ProductPanel::read(Rows rows) {
-  const Tally tally = panel_.read(rows);
+Tally ProductPanel::read(Rows rows, const std::uint8_t* lacking) {
+  const Tally tally = panel_.read(rows, lacking);
   if (!plan_.guess.empty()) {
     panel_.keep_remainders();
     multiply(panel_.targets(), Update::subtract, panel_.features(),

@@ -22,7 +22,7 @@ class ProductPanel {
  public:
   ProductPanel(const Table& table, const Plan& plan, Range targets, Index capacity);
 
-  Tally read(Rows rows);
+  Tally read(Rows rows, const std::uint8_t* lacking);
   Upcoming upcoming(Rows rows) { return panel_.upcoming(rows); }
 
   // Adds the patch's extended products to `total`, and its rounded ones to `partial`, which the

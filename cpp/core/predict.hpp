@@ -12,6 +12,7 @@ void predict(const Table& table, const Solution& solution, Missing missing, cons
 
 // Rows in a panel that is only multiplied by a few vectors, so that it stays in cache.
 inline Index panel_rows_for(Index columns) {
+  if (columns > 4096) return kRowMultiple;
   return std::clamp<Index>(round_up(3000 / (columns + 1), 32), 64, kMaxPanelRows);
 }
 

@@ -1,15 +1,16 @@
 #include "core/scores.hpp"
 
 #include "core/predict.hpp"
+#include "core/tolerances.hpp"
 
 namespace fast_ols {
 namespace {
 
 constexpr Index kHeight = 96;
 constexpr Index kSlabCells = 1 << 18;
-// A row with less room than this under a leverage of 1 is fitted exactly. Its residual says
-// nothing. Leverages are as good as the moments, which may have been summed in float64.
-constexpr double kNoRoom = 1e-11;
+// A row with less room than this under a leverage of 1, times κ², is fitted exactly. Its residual
+// says nothing. Fits that need leverages are summed in extended precision.
+constexpr double kNoRoom = 1000 * kExtendedNoise;
 // With less room than this, 1 - leverage and the residual both cancel too much for float64.
 constexpr double kLeastFloat64Room = 1e-3;
 
@@ -43,6 +44,9 @@ Scores::Scores(const Table& table, const Solution& solution, const Basis& basis,
 
 View Scores::compute(Rows rows, Index target, int halves, Workers& workers) {
   const Index size = basis_.size();
+  if (target == 0 && scoring_.missing == Missing::drop && table_.targets() > 1) {
+    lacking_ = lacking_a_target(table_, rows, workers);
+  }
   const Index step = kHeight * std::clamp<Index>(256 / (size + 1), 1, 32);
   workers.for_ranges(rows.count, step, [&](Index first, Index count) {
     Digits digits = solution_.row_digits();
@@ -50,7 +54,7 @@ View Scores::compute(Rows rows, Index target, int halves, Workers& workers) {
       Panel panel(table_, solution_.frame, {target, 1}, kHeight, digits, scoring_.missing);
       const Matrix work(kHeight, size + 1, digits);
       for (; i < first + count; i += kHeight) {
-        panel.read(rows.part(i, kHeight));
+        panel.read(rows.part(i, kHeight), lacking_.empty() ? nullptr : &lacking_[i]);
         const View out = slab_.row_range(i, panel.values().rows);
         const View unit = work.block(0, 0, out.rows, size),
                    residuals = work.block(0, size, out.rows, 1);
@@ -82,7 +86,7 @@ bool Scores::finish_panel(const Panel& panel, const View& unit, const View& resi
     find_room(unit, copies, room);
     if (!unit.lo && *std::min_element(room, room + out.rows) < kLeastFloat64Room) return false;
     for (Index i = 0; i < out.rows; ++i) {
-      factor[i] = room[i] < kNoRoom
+      factor[i] = room[i] < kNoRoom * std::max(1.0, solution_.inverse_norm)
                       ? 0
                       : factor[i] / (scoring_.leverage_power == 1 ? std::sqrt(room[i]) : room[i]);
     }

@@ -19,6 +19,7 @@ class Scores {
   Index slab_rows() const { return slab_.rows; }
 
   // The score of each row, all its copies together, divided by copies^(halves / 2).
+  // The targets of a slab come in order.
   View compute(Rows rows, Index target, int halves, Workers& workers);
 
   // For the rows last computed: how often each counts. Zero for one that is left out.
@@ -34,6 +35,7 @@ class Scores {
   const Basis& basis_;
   Scoring scoring_;
   Matrix slab_;
+  std::vector<std::uint8_t> lacking_;  // for the slab, if rows are dropped among several targets
 };
 
 }  // namespace fast_ols

@@ -74,6 +74,18 @@ void check_values(const Table& table, Rows rows, Missing missing, Workers& worke
   if (first.row >= 0) throw first;
 }
 
+std::vector<std::uint8_t> lacking_a_target(const Table& table, Rows rows, Workers& workers) {
+  std::vector<std::uint8_t> flags(rows.count);
+  workers.for_ranges(rows.count, kSurveyRows, [&](Index first, Index count) {
+    ColumnReader read(table, rows.part(first, count));
+    for (Index j = table.features(); j < table.columns(); ++j) {
+      const double* values = read(j);
+      for (Index i = 0; i < count; ++i) flags[first + i] |= std::isnan(values[i]);
+    }
+  });
+  return flags;
+}
+
 std::vector<double> largest_values(const Table& table, Rows rows, const std::vector<Index>& columns,
                                    int weight_exponent, bool complete_rows, Workers& workers) {
   const auto visit = [&](std::vector<double>& largest, Rows some) {

@@ -7,9 +7,10 @@ constexpr double kRoundoff = 0x1p-53;
 constexpr double kSingleRoundoff = 0x1p-24;
 constexpr double kHalfRoundoff = 0x1p-11;
 
-// A cross-product is off by about this many roundoffs of |a|·|b|. A lane adds 64 to 128 terms:
-// their errors come to 3 roundoffs when random, and up to 16 when the data repeat.
-constexpr double kSumRoundoffs = 16;
+// A sum is off by a few roundoffs of |a|·|b| when its errors are random. Equal terms all round the
+// same way, and then each adds up to a quarter of a roundoff.
+constexpr double kLeastSumRoundoffs = 16;
+constexpr double kRoundoffsPerTerm = 0.25;
 
 // The promises: the error of the coefficients, and relative errors of rss and of variances.
 constexpr double kCoefficientTolerance = 1e-10;

@@ -10,6 +10,7 @@ namespace fast_ols {
 extern const Kernels FAST_OLS_TABLE;
 const Kernels FAST_OLS_TABLE = {
     .name = FAST_OLS_NAME,
+    .lanes = kLanes,
     .pack = pack,
     .root_weights = root_weights,
     .drop_missing = drop_missing,

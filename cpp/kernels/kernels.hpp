@@ -83,6 +83,7 @@ struct WeightSummary {
 
 struct Kernels {
   const char* name;
+  Index lanes;  // float64 values in a vector
 
   // out(i, j) = (cell(i, j) - centre[j]) * factor[i]. With `order`, row i is the cells' order[i].
   void (*pack)(const Cells& cells, const Index* order, const double* centre, const double* factor,

@@ -81,7 +81,8 @@ class Options:
             float(self.ridge),
             self.collinear,
             self.missing,
-            self.precision,
+            # 1 - leverage cancels for an outlier, so it needs every digit of XᵀX.
+            "extended" if self.cov in ("HC2", "HC3") else self.precision,
             self.weight_type,
             min(int(self.threads or 0), _MOST_THREADS),
         )
