@@ -61,5 +61,6 @@ void register_state(py::module_& module);
 void register_inference(py::module_& module);
 void register_arrow(py::module_& module);
 void register_labels(py::module_& module);
+void register_many(py::module_& module);
 
 }  // namespace fast_ols

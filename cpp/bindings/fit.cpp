@@ -5,6 +5,7 @@
 
 #include "bindings/options.hpp"
 #include "core/predict.hpp"
+#include "core/records.hpp"
 
 namespace fast_ols {
 namespace {
@@ -37,13 +38,6 @@ py::array_t<double> slopes(const Solution& solution) {
   return array;
 }
 
-// κ² is at most the inverse's norm times the number of columns, and that norm is an estimate.
-bool may_lose_digits(const Solution& solution) {
-  constexpr double kWarnedCondition = 1e9, kMargin = 16;
-  return kMargin * solution.inverse_norm * static_cast<double>(solution.rank) >=
-         square(kWarnedCondition);
-}
-
 Solution fit_table(const Table& table, const Settings& settings) {
   return released(settings.threads, [&](Workers& workers) {
     return fit(table, table.all_rows(), settings.reading, settings.model, workers);
@@ -67,7 +61,7 @@ py::object fit_if_plain(py::handle x, py::handle y, const Settings& settings) {
   try {
     Solution solution = fit_table(table, settings);
     const bool ordinary =
-        solution.tally.rows > 0 && solution.rank == table.features() && !may_lose_digits(solution);
+        solution.tally.rows > 0 && solution.rank == table.features() && !solution.may_lose_digits();
     return py::make_tuple(std::move(solution), ordinary);
   } catch (const BadValue&) {
     return py::none();
@@ -77,7 +71,7 @@ py::object fit_if_plain(py::handle x, py::handle y, const Settings& settings) {
 void register_solution(py::module_& module) {
   using S = const Solution&;
   py::class_<Solution>(module, "Solution")
-      .def("may_lose_digits", may_lose_digits)
+      .def("may_lose_digits", &Solution::may_lose_digits)
       .def("slopes", slopes)
       .def("intercepts", [](S s) { return per_target(s, [&](Index t) { return s.intercept(t); }); })
       .def("scaled_rss",
@@ -100,6 +94,7 @@ void register_solution(py::module_& module) {
       .def_property_readonly("dropped", [](S s) { return s.tally.dropped; })
       .def_property_readonly("log_weights", [](S s) { return s.tally.log_weights; })
       .def_property_readonly("weight_exponent", [](S s) { return s.frame.weight_exponent; })
+      .def_property_readonly("count", [](S s) { return tidy_count(times_two_to(s.weight, s.frame.weight_exponent)); })
       .def_readonly("scaled_weight", &Solution::weight)
       .def_readonly("rank", &Solution::rank)
       .def_readonly("intercept_determined", &Solution::intercept_determined)

@@ -8,4 +8,5 @@ PYBIND11_MODULE(_core, module) {
   fast_ols::register_inference(module);
   fast_ols::register_arrow(module);
   fast_ols::register_labels(module);
+  fast_ols::register_many(module);
 }

@@ -5,101 +5,45 @@
 namespace fast_ols {
 namespace {
 
-// Panels added in float64 before their sum moves to the double-double total.
-constexpr Index kPanelsPerFlush = 16;
 // Up to this many features each thread sums whole triangles. Beyond it they share one.
 constexpr Index kNarrowFeatures = 320;
 // Columns in a block of a shared triangle, and targets taken at a time.
 constexpr Index kBlockColumns = 96;
 
 // The work on one range of targets.
-struct Pass {
+struct Pass : SumsShape {
   const Table& table;
   Rows rows;
   const Plan& plan;
-  Range targets;
-  bool targets_only;
-  const std::uint8_t* lacking = nullptr;  // see Panel::read
+  Index first;  // target
+  Adjustments adjustments{};
 
-  Tally read(ProductPanel& panel, Rows some) const {
-    return panel.read(some, lacking ? lacking + (some.begin - rows.begin) : nullptr);
-  }
-
-  Index leading() const { return 1 + table.features(); }
-  Index panel_columns() const { return leading() + targets.count; }
-  Index first_target() const { return targets_only ? 1 : leading(); }
-
-  Matrix zeros(Digits digits) const {
-    return Matrix::zeros(leading() + 1, first_target() + targets.count, digits);
-  }
-
-  Index panel_rows() const {
-    const Index longest = longest_panel(plan.precision, table.features());
-    return targets_only && panel_columns() > 2 * kBlockColumns ? 64 : longest;
-  }
-
-  template <class Visit>
-  void for_patches(const Visit& visit) const {
-    const Range all{0, panel_columns()}, front{0, leading()}, back{leading(), targets.count};
-    if (targets_only) {
-      visit(Patch{front, back, Shape::rectangle, 0, 1});
-      visit(Patch{front, {0, 1}, Shape::rectangle, 0, 0});
-    } else if (targets.count <= 1) {
-      return visit(Patch{all, all, Shape::upper, 0, 0});
-    } else {
-      visit(Patch{front, all, Shape::upper, 0, 0});
-    }
-    visit(Patch{back, back, Shape::diagonal, leading(), first_target()});
-  }
+  Range target_range() const { return {first, targets}; }
+  Index height() const { return panel_rows(plan.precision); }
 };
-
-void flush(const View& total, const View& partial) {
-  kernels().add(total, partial);
-  fill_zero(partial);
-}
 
 // Rows in a task: enough to outweigh its set-up, and few enough to balance and to interrupt.
 Index task_rows(const Pass& pass) {
   constexpr Index kFewestCycles = 50'000, kMostCycles = 30'000'000, kTasks = 32;
   const Index products =
-      (pass.targets_only ? pass.targets.count : pass.panel_columns()) * pass.leading();
+      (pass.targets_only ? pass.targets : pass.panel_columns()) * pass.leading();
   const Index cycles_per_row = products / 16 + pass.panel_columns();
   const Index rows = std::clamp(pass.rows.count / kTasks, kFewestCycles / cycles_per_row,
                                 kMostCycles / cycles_per_row);
-  return round_up(std::max(rows, 4 * pass.panel_rows()), pass.panel_rows());
+  return round_up(std::max(rows, 4 * pass.height()), pass.height());
 }
 
 Sums split_rows(const Pass& pass, Workers& workers) {
-  const Index step = task_rows(pass), height = pass.panel_rows();
+  const Index step = task_rows(pass);
   const Index tasks = std::max<Index>(1, count_steps(pass.rows.count, step));
-  struct Scratch {
-    ProductPanel panel;
-    Matrix partial;
-    Scratch(const Pass& p, Index capacity)
-        : panel(p.table, p.plan, p.targets, capacity), partial(p.zeros(Digits::float64)) {}
-  };
-  PerSlot<Scratch> scratches(workers, tasks);
-
+  PerSlot<PanelSums> adders(workers, tasks);
   const auto sum_task = [&](Index task, int slot) {
-    Scratch& scratch = scratches.get(slot, pass, std::min(height, pass.rows.count));
-    const Rows own = pass.rows.part(task * step, step);
+    PanelSums& adder = adders.get(slot, pass.table, pass.plan, pass.target_range(),
+                                  pass.targets_only, pass.rows.count);
     Sums sums{pass.zeros(Digits::extended), {}};
-    Index unflushed = 0;
-    for (Index i = 0; i < own.count; i += height) {
-      sums.tally += pass.read(scratch.panel, own.part(i, height));
-      Upcoming next{};
-      if (i + height < own.count) next = scratch.panel.upcoming(own.part(i + height, height));
-      bool changed = false;
-      pass.for_patches([&](const Patch& patch) {
-        changed |= scratch.panel.add_products(patch, patch.in(sums.products),
-                                              patch.in(scratch.partial), std::exchange(next, {}));
-      });
-      unflushed += changed;
-      if (unflushed == kPanelsPerFlush || (unflushed && i + height >= own.count)) {
-        flush(sums.products, scratch.partial);
-        unflushed = 0;
-      }
-    }
+    sums.tally = adder.add(pass.rows.part(task * step, step), sums.products,
+                           pass.adjustments.from(task * step));
+    adder.flush(sums.products);
     return sums;
   };
   return reduce(workers, tasks, sum_task, [](Sums& total, const Sums& part) {
@@ -136,7 +80,7 @@ std::vector<Patch> blocks_of(const Pass& pass) {
 // Threads pack a slab of panels together, then each sums its own blocks of the one triangle.
 Sums split_columns(const Pass& pass, Workers& workers) {
   constexpr Index kSlabRows = 1024;
-  const Index height = pass.panel_rows();
+  const Index height = pass.height();
   const std::vector<Patch> blocks = blocks_of(pass);
   std::vector<std::optional<ProductPanel>> panels(kSlabRows / height);
   std::vector<Tally> tallies(panels.size());
@@ -148,8 +92,8 @@ Sums split_columns(const Pass& pass, Workers& workers) {
     const Index used = count_steps(slab.count, height);
     workers.for_each(used, [&](Index i, int) {
       if (!panels[i])
-        panels[i].emplace(pass.table, pass.plan, pass.targets, std::min(height, slab.count));
-      tallies[i] += pass.read(*panels[i], slab.part(i * height, height));
+        panels[i].emplace(pass.table, pass.plan, pass.target_range(), std::min(height, slab.count));
+      tallies[i] += panels[i]->read(slab.part(i * height, height), pass.adjustments.from(first + i * height));
     });
     workers.for_each(std::ssize(blocks), [&](Index task, int) {
       const View total = blocks[task].in(sums.products);
@@ -173,7 +117,7 @@ Sums run(const Pass& pass, Workers& workers) {
 
 Sums cross_products(const Table& table, Rows rows, const Plan& plan, Workers& workers) {
   const Index targets = table.targets();
-  const Pass whole{table, rows, plan, {0, targets}, plan.targets_only};
+  const Pass whole{{table.features(), targets, plan.targets_only}, table, rows, plan, 0};
   if (targets <= kBlockColumns) return run(whole, workers);
 
   // Many targets go in blocks, and only the first forms XᵀX.
@@ -182,12 +126,9 @@ Sums cross_products(const Table& table, Rows rows, const Plan& plan, Workers& wo
   if (plan.missing == Missing::drop) lacking = lacking_a_target(table, rows, workers);
   const auto sum_block = [&](Index block, int) {
     const Index first = block * kBlockColumns;
-    const Pass pass{table,
-                    rows,
-                    plan,
-                    {first, std::min(kBlockColumns, targets - first)},
-                    plan.targets_only || block > 0,
-                    lacking.empty() ? nullptr : lacking.data()};
+    const SumsShape shape{table.features(), std::min(kBlockColumns, targets - first),
+                          plan.targets_only || block > 0};
+    const Pass pass{shape, table, rows, plan, first, {lacking.empty() ? nullptr : lacking.data()}};
     const Sums part = run(pass, workers);
     const Index skipped = block > 0 ? 1 : 0, width = part.products.columns - skipped;
     copy(sums.products.column_range(block > 0 ? whole.first_target() + first : 0, width),

@@ -7,6 +7,10 @@ namespace fast_ols {
 
 enum class Precision { float32, float64, extended };
 
+inline Precision precision_of(Digits digits) {
+  return digits == Digits::extended ? Precision::extended : Precision::float64;
+}
+
 struct Plan {
   Frame frame;
   Precision precision = Precision::float64;

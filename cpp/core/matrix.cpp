@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <new>
 
@@ -32,21 +33,26 @@ void mirror(const View& symmetric, bool from_upper) {
 
 }  // namespace
 
-Matrix::Matrix(Index height, Index width, Digits digits)
-    : View{nullptr, nullptr, height, width, stride_for(height)} {
-  const auto plane = static_cast<std::size_t>(round_up(stride * width, 8));
-  const std::size_t bytes = plane * sizeof(double) * (digits == Digits::extended ? 2 : 1);
+std::shared_ptr<void> allocate(std::size_t bytes) {
   const std::size_t alignment = bytes >= 2 * kHugePage ? kHugePage : kCacheLine;
   std::size_t space = bytes + alignment;
   void* start = std::malloc(space);
   if (!start) throw std::bad_alloc();
-  storage_.reset(start, [](void* memory) { std::free(memory); });
-  hi = static_cast<double*>(std::align(alignment, bytes, start, space));
-  if (digits == Digits::extended) lo = hi + plane;
+  void* aligned = start;
+  std::align(alignment, bytes, aligned, space);
 #ifdef MADV_HUGEPAGE
   // A hint, as numpy gives for its arrays: it saves thousands of page faults.
-  if (alignment == kHugePage) madvise(hi, bytes, MADV_HUGEPAGE);
+  if (alignment == kHugePage) madvise(aligned, bytes, MADV_HUGEPAGE);
 #endif
+  return {aligned, [start](void*) { std::free(start); }};
+}
+
+Matrix::Matrix(Index height, Index width, Digits digits)
+    : View{nullptr, nullptr, height, width, stride_for(height)} {
+  const auto plane = static_cast<std::size_t>(round_up(stride * width, 8));
+  storage_ = allocate(plane * sizeof(double) * (digits == Digits::extended ? 2 : 1));
+  hi = static_cast<double*>(storage_.get());
+  if (digits == Digits::extended) lo = hi + plane;
 }
 
 Matrix Matrix::zeros(Index height, Index width, Digits digits) {
@@ -65,6 +71,15 @@ Matrix Matrix::share(const View& part) const {
   Matrix result = *this;
   static_cast<View&>(result) = part;
   return result;
+}
+
+bool is_finite(const View& view) {
+  std::uint64_t flaws = 0;
+  for (Index j = 0; j < view.columns; ++j) {
+    const double* values = view.column(j);
+    for (Index i = 0; i < view.rows; ++i) flaws |= std::bit_cast<std::uint64_t>(values[i] - values[i]);
+  }
+  return flaws == 0;
 }
 
 void fill_zero(const View& view) {

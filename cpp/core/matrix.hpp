@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -11,6 +12,8 @@
 namespace fast_ols {
 
 enum class Digits : bool { float64, extended };
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 inline Digits digits_of(const View& view) { return view.lo ? Digits::extended : Digits::float64; }
 inline Index round_up(Index value, Index step) { return (value + step - 1) / step * step; }
@@ -44,6 +47,9 @@ inline Extended square_root(Extended value) {
   return root.hi > 0 ? root + extended((value - root * root).hi / (2 * root.hi)) : root;
 }
 
+// Uninitialised memory that starts on a cache line.
+std::shared_ptr<void> allocate(std::size_t bytes);
+
 // Copies share their entries, so a matrix that has been handed on is no longer written to.
 class Matrix : public View {
  public:
@@ -60,6 +66,7 @@ class Matrix : public View {
   std::shared_ptr<void> storage_;
 };
 
+bool is_finite(const View& view);
 void fill_zero(const View& view);
 void copy(const View& to, const View& from);
 void mirror_upper(const View& symmetric);

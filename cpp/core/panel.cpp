@@ -21,30 +21,35 @@ void Panel::for_ranges(const Visit& visit) const {
   visit(table_.features() + targets_.first, targets());
 }
 
-Tally Panel::read(Rows rows, const std::uint8_t* lacking) {
+Tally Panel::read(Rows rows, Adjustments adjustments) {
   values_ = storage_.row_range(0, round_up(rows.count, kRowMultiple));
   if (rows.count < values_.rows) {
     const View padding = values_.row_range(values_.rows - kRowMultiple, kRowMultiple);
     for (Index j = 0; j < padding.columns; ++j) std::fill_n(padding.column(j), kRowMultiple, 0.0);
     ones_ = std::min(ones_, values_.rows - kRowMultiple);
   }
-  read_weights(rows);
-  for (Index i = 0; lacking && i < rows.count; ++i) {
-    // An invalid weight stays, to be reported.
-    if (lacking[i] && values_(i) >= 0 && std::isfinite(values_(i))) values_(i) = std::nan("");
-  }
+  read_weights(rows, adjustments);
   const bool plain = !storage_.lo && !scaled_ && missing_ == Missing::raise;
   return plain ? read_directly(rows) : read_in_steps(rows);
 }
 
-void Panel::read_weights(Rows rows) {
-  if (table_.weighted()) return table_.read(rows, table_.columns(), values_.column_range(0, 1));
-  if (ones_ < rows.count) std::fill(values_.hi + ones_, values_.hi + rows.count, 1.0);
-  ones_ = std::max(ones_, rows.count);
+void Panel::read_weights(Rows rows, Adjustments adjustments) {
+  weighted_ = table_.weighted() || adjustments.decay;
+  if (table_.weighted()) {
+    table_.read(rows, table_.columns(), values_.column_range(0, 1));
+  } else if (ones_ < rows.count) {
+    std::fill(values_.hi + ones_, values_.hi + rows.count, 1.0);
+  }
+  ones_ = weighted_ ? 0 : std::max(ones_, rows.count);
+  for (Index i = 0; adjustments.decay && i < rows.count; ++i) values_(i) *= adjustments.decay[i];
+  for (Index i = 0; adjustments.lacking && i < rows.count; ++i) {
+    // An invalid weight stays, to be reported.
+    if (adjustments.lacking[i] && values_(i) >= 0 && std::isfinite(values_(i))) values_(i) = kNan;
+  }
 }
 
 Tally Panel::root_weights(Index rows, Index dropped) {
-  if (!table_.weighted()) {
+  if (!weighted_) {
     if (values_.lo) std::fill_n(values_.lo, values_.rows, 0.0);
     return {rows - dropped, dropped, 0};
   }
@@ -73,14 +78,14 @@ Tally Panel::read_in_steps(Rows rows) {
   const Tally tally = root_weights(rows.count, dropped);
   if (scaled_) scale(rows.count);
 
-  const bool all_ones = !table_.weighted() && tally.rows == values_.rows;
+  const bool all_ones = !weighted_ && tally.rows == values_.rows;
   const bool one_range = targets_.first == 0;
   const View factor = values_.block(0, 0, all_ones && one_range ? 0 : values_.rows, 1);
   bool inexact = false;
   for_ranges([&](Index first, const View& out) {
     inexact |= kernels().centre_rows(out, frame_.centre.data() + first, factor);
   });
-  if (!inexact && !table_.weighted()) values_ = values_.rounded();
+  if (!inexact && !weighted_) values_ = values_.rounded();
   return tally;
 }
 

@@ -24,6 +24,16 @@ struct Range {
   Index count;
 };
 
+// Changes to the weights, with an entry for each row that is read. Either may be null.
+struct Adjustments {
+  const std::uint8_t* lacking = nullptr;  // as from `lacking_a_target`
+  const double* decay = nullptr;          // factors
+
+  Adjustments from(Index row) const {
+    return {lacking ? lacking + row : nullptr, decay ? decay + row : nullptr};
+  }
+};
+
 class Panel {
  public:
   // Holds all the features and the given targets. Extended panels round nothing.
@@ -32,8 +42,7 @@ class Panel {
         Missing missing);
 
   // An invalid value is not noticed here: it leaves a NaN or an infinity in its column.
-  // `lacking` has a flag for each of these rows, as from `lacking_a_target`.
-  Tally read(Rows rows, const std::uint8_t* lacking = nullptr);
+  Tally read(Rows rows, Adjustments adjustments = {});
 
   // The rows last read, padded with zeros. `lo` is null where it would be all zeros.
   const View& values() const { return values_; }
@@ -51,7 +60,7 @@ class Panel {
   void for_ranges(const Visit& visit) const;
   Tally read_directly(Rows rows);
   Tally read_in_steps(Rows rows);
-  void read_weights(Rows rows);
+  void read_weights(Rows rows, Adjustments adjustments);
   Tally root_weights(Index rows, Index dropped);
   void scale(Index rows);
 
@@ -60,6 +69,7 @@ class Panel {
   Range targets_;
   Missing missing_;
   bool scaled_;
+  bool weighted_ = false;
   Index ones_ = 0;  // leading entries of column 0 that are known to be 1
   Matrix storage_;
   View values_{};

@@ -15,8 +15,8 @@ ProductPanel::ProductPanel(const Table& table, const Plan& plan, Range targets, 
   }
 }
 
-Tally ProductPanel::read(Rows rows, const std::uint8_t* lacking) {
-  const Tally tally = panel_.read(rows, lacking);
+Tally ProductPanel::read(Rows rows, Adjustments adjustments) {
+  const Tally tally = panel_.read(rows, adjustments);
   if (!plan_.guess.empty()) {
     panel_.keep_remainders();
     multiply(panel_.targets(), Update::subtract, panel_.features(),
@@ -68,6 +68,38 @@ bool ProductPanel::add_products(const Patch& patch, const View& total, const Vie
   kernels().products_double(job(values.hi, values.lo, values.rows, values.stride));
   kernels().products_double(job(values.lo, values.hi, values.rows, values.stride));
   return true;
+}
+
+PanelSums::PanelSums(const Table& table, const Plan& plan, Range targets, bool targets_only,
+                     Index most_rows)
+    : shape_{table.features(), targets.count, targets_only},
+      height_(shape_.panel_rows(plan.precision)),
+      panel_(table, plan, targets, std::min(height_, most_rows)),
+      partial_(shape_.zeros(Digits::float64)) {}
+
+Tally PanelSums::add(Rows rows, const View& total, Adjustments adjustments, Rows next) {
+  Tally tally;
+  for (Index i = 0; i < rows.count; i += height_) {
+    tally += panel_.read(rows.part(i, height_), adjustments.from(i));
+    const Rows ahead = i + height_ < rows.count ? rows.part(i + height_, height_) : next.part(0, height_);
+    Upcoming upcoming = ahead.count > 0 ? panel_.upcoming(ahead) : Upcoming{};
+    bool changed = false;
+    shape_.for_patches([&](const Patch& patch) {
+      changed |= panel_.add_products(patch, patch.in(total), patch.in(partial_),
+                                     std::exchange(upcoming, {}));
+    });
+    if ((unflushed_ += changed) == kPanelsPerFlush) flush(total);
+  }
+  return tally;
+}
+
+void PanelSums::flush(const View& total) {
+  if (std::exchange(unflushed_, 0)) fast_ols::flush(total, partial_);
+}
+
+View PanelSums::take_unflushed() {
+  unflushed_ = 0;
+  return partial_;
 }
 
 }  // namespace fast_ols

@@ -29,14 +29,12 @@ bool RankRule::is_dependent(const View& lower, Index j, double pivot) {
 
 bool is_surely_independent(const View& gram, const std::vector<double>& tolerance,
                            double inverse_norm) {
-  // With unit columns a residual is at least ‖(c, 1)‖ / √inverse_norm. The margin covers the
-  // estimate of that norm.
-  constexpr double kMargin = 16;
+  // With unit columns a residual is at least ‖(c, 1)‖ / √inverse_norm.
   double squares = 0;
   for (Index j = 0; j < gram.rows; ++j) {
     if (!is_void(gram(j, j), tolerance[j])) squares += square(tolerance[j]) / gram(j, j);
   }
-  return kMargin * inverse_norm * squares < 1;
+  return kIndependenceMargin * inverse_norm * squares < 1;
 }
 
 }  // namespace fast_ols

@@ -54,7 +54,7 @@ View Scores::compute(Rows rows, Index target, int halves, Workers& workers) {
       Panel panel(table_, solution_.frame, {target, 1}, kHeight, digits, scoring_.missing);
       const Matrix work(kHeight, size + 1, digits);
       for (; i < first + count; i += kHeight) {
-        panel.read(rows.part(i, kHeight), lacking_.empty() ? nullptr : &lacking_[i]);
+        panel.read(rows.part(i, kHeight), {lacking_.empty() ? nullptr : &lacking_[i]});
         const View out = slab_.row_range(i, panel.values().rows);
         const View unit = work.block(0, 0, out.rows, size),
                    residuals = work.block(0, size, out.rows, 1);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/panel.hpp"
+#include "core/tolerances.hpp"
 
 namespace fast_ols {
 
@@ -52,6 +53,11 @@ struct Solution {
 
   // Float64 loses a factor κ in X·coef. From κ = 1000 on, rows are worked in double-double.
   Digits row_digits() const { return inverse_norm > 1e6 ? Digits::extended : Digits::float64; }
+
+  // κ² is at most the inverse's norm times the number of columns, and that norm is an estimate.
+  bool may_lose_digits() const {
+    return kIndependenceMargin * inverse_norm * static_cast<double>(rank) >= square(kWarnedCondition);
+  }
 
   // In the data's own units.
   double slope(Index j, Index t) const {

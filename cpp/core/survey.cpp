@@ -74,6 +74,39 @@ void check_values(const Table& table, Rows rows, Missing missing, Workers& worke
   if (first.row >= 0) throw first;
 }
 
+std::vector<std::uint8_t> usable_rows(const Table& table, Rows rows, Missing missing,
+                                      Workers& workers) {
+  constexpr Index kColumns = 16;
+  const Index columns = table.columns() + table.weighted();
+  std::vector<std::uint8_t> flags(rows.count, 1);
+  std::atomic<bool> invalid = false;
+  const auto inspect = [&](Index column, const double* values, Index count, std::uint8_t* usable) {
+    const bool is_weight = column == table.columns();
+    for (Index i = 0; i < count; ++i) {
+      const double value = values[i];
+      if (std::isfinite(value) && (!is_weight || value > 0)) continue;
+      usable[i] = 0;
+      if (std::isnan(value) ? missing == Missing::raise : value != 0) invalid = true;
+    }
+  };
+  workers.for_ranges(rows.count, count_steps(kCellsPerTask / 8, columns), [&](Index first, Index count) {
+    double cells[kSurveyRows * kColumns];
+    for (Index i = 0; i < count; i += kSurveyRows) {
+      const Rows some = rows.part(first, count).part(i, kSurveyRows);
+      for (Index j = 0; j < columns; j += kColumns) {
+        const View block{cells, nullptr, some.count, std::min(kColumns, columns - j), kSurveyRows};
+        table.read(some, j, block);
+        for (Index c = 0; c < block.columns; ++c) {
+          if (j + c < table.columns() && is_finite(block.column_range(c, 1))) continue;
+          inspect(j + c, block.column(c), some.count, &flags[first + i]);
+        }
+      }
+    }
+  });
+  if (invalid) check_values(table, rows, missing, workers);
+  return flags;
+}
+
 std::vector<std::uint8_t> lacking_a_target(const Table& table, Rows rows, Workers& workers) {
   std::vector<std::uint8_t> flags(rows.count);
   workers.for_ranges(rows.count, kSurveyRows, [&](Index first, Index count) {

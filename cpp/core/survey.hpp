@@ -25,6 +25,10 @@ struct BadValue : std::exception {
 // Throws BadValue, if there is one.
 void check_values(const Table& table, Rows rows, Missing missing, Workers& workers);
 
+// A flag for each of the rows, set where it has weight and no missing value. Throws BadValue.
+std::vector<std::uint8_t> usable_rows(const Table& table, Rows rows, Missing missing,
+                                      Workers& workers);
+
 // A flag for each of the rows, set where any target is missing. A panel that holds only some of the
 // targets needs these to drop the same rows as the others.
 std::vector<std::uint8_t> lacking_a_target(const Table& table, Rows rows, Workers& workers);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <limits>
 #include <tuple>
 
 #include "core/tolerances.hpp"
@@ -31,7 +30,7 @@ void apply_mask(const Cells& mask, const Index* order, const View& out) {
                    {flags, nullptr, out.rows, 1, out.rows});
     double* values = out.column(j);
     for (Index i = 0; i < out.rows; ++i) {
-      values[i] = flags[i] == missing ? std::numeric_limits<double>::quiet_NaN() : values[i];
+      values[i] = flags[i] == missing ? kNan : values[i];
     }
   }
 }

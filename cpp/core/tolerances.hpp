@@ -30,6 +30,12 @@ constexpr double kExtendedNoise = 1e-29;
 constexpr double kOffCentre = 32;
 constexpr double kExtendedResolution = 2e-14;
 
+// Bounds that rule out a dependence must hold with this to spare, as they rest on estimated norms.
+constexpr double kIndependenceMargin = 16;
+
+// Above this condition number the promise is QR's, and comes with a warning.
+constexpr double kWarnedCondition = 1e9;
+
 // A float64 LDLT serves while the scaled inverse is below this norm. One refinement then leaves
 // less than 1e-20, and its covariances keep ten digits.
 constexpr double kFloat64InverseNorm = 1e5;

@@ -1,9 +1,11 @@
 // Built once per instruction set. All but the table has internal linkage, and nothing here may
 // use Eigen or a standard library template: see FAST_OLS_INLINE.
+#include "kernels/lane_solver.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/pack.hpp"
 #include "kernels/prepare.hpp"
 #include "kernels/products.hpp"
+#include "kernels/running_sums.hpp"
 
 namespace fast_ols {
 
@@ -22,6 +24,9 @@ const Kernels FAST_OLS_TABLE = {
     .products_extended = products<ExactSum>,
     .multiply = multiply,
     .add = add,
+    .running_sums = running_sums,
+    .add_rows = add_rows,
+    .solve_small = solve_small,
     .spin = spin,
 };
 

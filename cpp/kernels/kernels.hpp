@@ -1,7 +1,7 @@
 // The table of vector kernels. They allocate nothing and start no threads.
 #pragma once
 
-#include "kernels/view.hpp"
+#include "kernels/small_fits.hpp"
 
 namespace fast_ols {
 
@@ -115,6 +115,13 @@ struct Kernels {
 
   // total += part, where total is extended.
   void (*add)(View total, View part);
+
+  void (*running_sums)(const RunningSums&);
+
+  // out(i, ·) = a(a_rows[i], ·) + b(b_rows[i], ·). All three have a vector of spare rows.
+  void (*add_rows)(View out, View a, const Index* a_rows, View b, const Index* b_rows);
+
+  void (*solve_small)(const SmallFits&);
 
   // Runs independent multiply-adds in registers and returns their flops, to measure the peak.
   double (*spin)(Index steps);

@@ -1,0 +1,48 @@
+// Collects the sums of small fits, solves them a vector at a time, and writes their records.
+#pragma once
+
+#include "core/records.hpp"
+
+namespace fast_ols {
+
+// The lanes' work grows with p³ and leaves the cache. Wider fits go to the full solver.
+constexpr Index kMostLaneFeatures = 128;
+
+// Callers try float64, then double-double for the fits that come back doubtful, and then the full
+// solver for those that still do.
+class FitQueue {
+ public:
+  static constexpr Index kSlots = 64;
+
+  FitQueue(const Family& family, Digits digits, Workers& workers);
+
+  // Call this before summing, as it starts to watch this thread for underflow.
+  void start();
+
+  Index room() const { return kSlots - std::ssize(tickets_); }
+  // Where the packed sums of the next fits go. A further vector of rows may be written to.
+  View vacant_sums(Index count) const { return sums_.row_range(std::ssize(tickets_), count); }
+  // Sets the centres of [X y] for the next fits.
+  void set_centres(const std::vector<double>& centres, Index count);
+  // Takes in the next fit, which the caller knows by `id`.
+  void push(Index id, const Ticket& ticket);
+
+  // Solves the rest, and returns the ids of all the doubtful fits, in order.
+  std::vector<Index> finish();
+
+ private:
+  void solve();
+  void forecast(const View& records);
+
+  const Family& family_;
+  Workers& workers_;
+  PackedSums packed_;
+  FitFields fields_;
+  LaneTolerances tolerances_;
+  std::vector<double> stored_unit_;
+  Matrix sums_, records_, target_centres_, notes_, next_rows_, work_;
+  std::vector<Ticket> tickets_;
+  std::vector<Index> ids_, doubtful_;
+};
+
+}  // namespace fast_ols

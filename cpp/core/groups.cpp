@@ -1,0 +1,177 @@
+#include "core/groups.hpp"
+
+#include <numeric>
+
+#include "core/fit_queue.hpp"
+#include "core/panel_products.hpp"
+
+namespace fast_ols {
+namespace {
+
+// Beyond these sizes the full solver's overhead no longer shows. The rows stay within what
+// `PanelSums` adds up between flushes.
+constexpr Index kMostLaneRows = 3072;
+constexpr Index kMostLaneTargets = 96;
+
+struct Groups {
+  const Family& family;
+  const Partition& partition;
+  const std::int32_t* places;
+
+  Index record(Index g) const { return places ? places[g] : g; }
+
+  bool suits_lanes(Index g) const {
+    return partition.rows(g).count <= kMostLaneRows &&
+           family.table.features() <= kMostLaneFeatures &&
+           family.table.targets() <= kMostLaneTargets;
+  }
+
+  // In about the time that reading one cell takes.
+  Index work(Index g) const {
+    const Index columns = family.table.columns() + 1, p = family.table.features();
+    return (partition.rows(g).count + 32 + 4 * p) * columns * (1 + p / 32);
+  }
+
+  void fit_whole(Index g, Effort effort, Workers& workers) const {
+    const Rows rows = partition.rows(g);
+    Ticket ticket{record(g)};
+    if (!family.frequency && static_cast<double>(rows.count) < family.least_obs) {
+      const auto usable = usable_rows(family.table, rows, family.reading.missing, workers);
+      return write_blank(family, ticket, std::accumulate(usable.begin(), usable.end(), 0.0));
+    }
+    const Solution solution =
+        fit_moments(family.table, rows, {family.reading.missing, effort}, family.model, workers);
+    ticket.n_obs = solution.tally.rows;
+    write_solution(family, ticket, solution, workers);
+  }
+};
+
+// Sums small groups in one precision, and solves them in lanes.
+class GroupLanes {
+ public:
+  GroupLanes(const Groups& groups, Digits digits, Workers& workers)
+      : groups_(groups),
+        table_(groups.family.table),
+        workers_(workers),
+        plan_{Frame(table_.columns()), precision_of(digits), groups.family.reading.missing},
+        sums_(table_, plan_, {0, table_.targets()}, false, kMostLaneRows),
+        total_(sums_.zeros(Digits::extended)),
+        first_rows_(FitQueue::kSlots, table_.columns() + table_.weighted(), Digits::float64),
+        queue_(groups.family, digits, workers) {}
+
+  // Returns the doubtful ones.
+  std::vector<Index> fit(const std::vector<Index>& chosen) {
+    const Partition& partition = groups_.partition;
+    const Index count = std::ssize(chosen);
+    queue_.start();
+    for (Index i = 0; i < count; ++i) {
+      if (i % FitQueue::kSlots == 0) {
+        read_first_rows(&chosen[i], std::min(FitQueue::kSlots, count - i));
+      }
+      const Rows rows = partition.rows(chosen[i]);
+      choose_centre(rows, first_rows_.row_range(i % FitQueue::kSlots, 1));
+      const Rows next = i + 1 < count ? partition.rows(chosen[i + 1]) : Rows{0, 0};
+      const Index used = sums_.add(rows, total_, {}, next).rows;
+      move_sums_to_queue(rows);
+      queue_.set_centres(plan_.frame.centre, 1);
+      queue_.push(chosen[i], {groups_.record(chosen[i]), used, used});
+    }
+    return queue_.finish();
+  }
+
+ private:
+  void read_first_rows(const Index* chosen, Index count) {
+    Index order[FitQueue::kSlots];
+    for (Index i = 0; i < count; ++i) order[i] = groups_.partition.rows(chosen[i])[0];
+    table_.read({0, count, order}, 0, first_rows_.row_range(0, count));
+  }
+
+  // A row of the group is near enough. Should it be an outlier, the lanes see the loss.
+  void choose_centre(Rows rows, const View& first) {
+    double sum = 0;
+    for (Index j = 0; j < table_.columns(); ++j) sum += plan_.frame.centre[j] = first(0, j);
+    if (std::isfinite(sum) && (!table_.weighted() || first(0, table_.columns()) > 0)) return;
+    centre_on_sample(plan_.frame, table_, rows, plan_.missing);
+  }
+
+  void move_sums_to_queue(Rows rows) {
+    const View slot = queue_.vacant_sums(1);
+    if (slot.lo) sums_.flush(total_);
+    const View from = slot.lo ? total_ : sums_.take_unflushed();
+    const PackedSums packed{table_.features(), table_.targets()};
+    double squares = 0;
+    for (Index j = 0, entry = 0; j < from.columns; ++j) {
+      const Index last = packed.earlier(j);
+      for (Index i = 0; i <= last; ++i) slot.set(0, entry++, from.get(i, j));
+      squares += from(last, j);
+    }
+    fill_zero(from);
+    if (!std::isfinite(squares)) check_values(table_, rows, plan_.missing, workers_);
+  }
+
+  const Groups& groups_;
+  const Table& table_;
+  Workers& workers_;
+  Plan plan_;
+  PanelSums sums_;
+  Matrix total_, first_rows_;
+  FitQueue queue_;
+};
+
+void fit_all(const Groups& groups, Workers& workers) {
+  // A group with more than this share of the work gets all the threads to itself.
+  constexpr Index kTaskWork = 1 << 17, kShare = 32;
+  const Index count = groups.partition.groups();
+  const Effort effort = groups.family.reading.effort;
+  Index total = 0;
+  for (Index g = 0; g < count; ++g) total += groups.work(g);
+  const auto is_huge = [&](Index g) {
+    return groups.work(g) > std::max(4 * kTaskWork, total / kShare) && !groups.suits_lanes(g);
+  };
+  std::vector<Index> bounds{0};
+  for (Index g = 0, work = 0; g < count; ++g) {
+    if (is_huge(g)) {
+      groups.fit_whole(g, effort, workers);
+    } else {
+      work += groups.work(g);
+    }
+    if ((work >= kTaskWork && (g + 1 - bounds.back() >= kRowMultiple || !groups.suits_lanes(g))) ||
+        g + 1 == count) {
+      bounds.push_back(g + 1);
+      work = 0;
+    }
+  }
+
+  const Index tasks = std::ssize(bounds) - 1;
+  PerSlot<GroupLanes> rounded(workers, tasks), exact(workers, tasks);
+  workers.for_each(tasks, [&](Index task, int slot) {
+    std::vector<Index> left;
+    for (Index g = bounds[task]; g < bounds[task + 1]; ++g) {
+      if (groups.suits_lanes(g)) {
+        left.push_back(g);
+      } else if (!is_huge(g)) {
+        groups.fit_whole(g, effort, workers);
+      }
+    }
+    if (!left.empty() && effort != Effort::extended) {
+      left = rounded.get(slot, groups, Digits::float64, workers).fit(left);
+    }
+    if (!left.empty()) left = exact.get(slot, groups, Digits::extended, workers).fit(left);
+    for (Index g : left) groups.fit_whole(g, Effort::extended, workers);
+  });
+}
+
+}  // namespace
+
+void fit_groups(const Family& family, const Partition& partition, const std::int32_t* places,
+                Workers& workers) {
+  try {
+    fit_all({family, partition, places}, workers);
+  } catch (const BadValue&) {
+    // Report the table's first, not whichever a thread met.
+    check_values(family.table, family.table.all_rows(), family.reading.missing, workers);
+    throw;
+  }
+}
+
+}  // namespace fast_ols

@@ -1,0 +1,31 @@
+// Brings the rows of each group together, without moving the data.
+#pragma once
+
+#include "core/parallel.hpp"
+#include "core/table.hpp"
+
+namespace fast_ols {
+
+class Partition {
+ public:
+  // Equal runs of consecutive rows.
+  Partition(Index groups, Index rows_in_each);
+  // Codes lie in [0, groups). Within a group, rows keep their order.
+  Partition(const std::int32_t* codes, Index rows, Index groups, Workers& workers);
+
+  Index groups() const { return std::ssize(starts_) - 1; }
+  Index start(Index group) const { return starts_[group]; }
+  Index group_at(Index position) const {
+    return std::upper_bound(starts_.begin(), starts_.end(), position) - starts_.begin() - 1;
+  }
+
+  Rows positions(Index begin, Index end) const { return {begin, end - begin, order_.get()}; }
+  Rows rows(Index group) const { return positions(starts_[group], starts_[group + 1]); }
+  Rows all_rows() const { return positions(0, starts_.back()); }
+
+ private:
+  std::vector<Index> starts_;
+  std::shared_ptr<Index> order_;  // null if the groups are already together and in order
+};
+
+}  // namespace fast_ols

@@ -1,0 +1,52 @@
+// The results of many fits: a record of float64 for each, laid out as FitFields says.
+#pragma once
+
+#include "core/accumulate.hpp"
+
+namespace fast_ols {
+
+// What all the fits of a call share.
+struct Family {
+  const Table& table;
+  Reading reading;
+  Model model;
+  bool frequency;
+  double least_obs;  // A fit with fewer observations is left blank.
+
+  double* records;
+  // A row of predictions for each row of the table, or null. Records then end before `level`.
+  double* forecasts;
+
+  FitFields fields() const { return {table.features(), table.targets()}; }
+  Index record_size() const { return forecasts ? fields().level : fields().size; }
+  double* record(Index place) const { return records + place * record_size(); }
+};
+
+// What is known of a fit before it is solved.
+struct Ticket {
+  Index record;
+  Index rows = 0;   // that have weight
+  Index n_obs = 0;  // unless weights are frequencies
+  Index next = -1;  // the row to forecast, if any
+  double weight_scale = 1;  // The true weights are this times the ones that were summed.
+};
+
+// The sum of frequency weights, which pass through a square root that may cost the last digits.
+inline double tidy_count(double sum) {
+  const double whole = std::round(sum);
+  return std::abs(sum - whole) <= 1e-13 * sum ? whole : sum;
+}
+
+// NaN throughout, but for the count and a rank of 0.
+void write_blank(const Family& family, const Ticket& ticket, double n_obs);
+
+// The solution's model is the family's, with the ridge divided by the ticket's weight scale.
+void write_solution(const Family& family, const Ticket& ticket, const Solution& solution,
+                    Workers& workers);
+
+// Writes predictions, or residuals if the table has targets, from the whole record that `places`
+// gives for each row. A negative place gives NaN. Throws BadValue.
+void predict_each(const Table& table, const View& records, const std::int32_t* places,
+                  Missing missing, const View& out, Workers& workers);
+
+}  // namespace fast_ols

@@ -1,0 +1,236 @@
+#include "core/rolling.hpp"
+
+#include "core/fit_queue.hpp"
+#include "core/panel_products.hpp"
+
+namespace fast_ols {
+namespace {
+
+// Running sums exist for this many rows at a time, so memory does not follow the window's length.
+constexpr Index kChunk = 64;
+
+// Sums windows in one precision, and solves them in lanes.
+class WindowLanes {
+ public:
+  WindowLanes(const Family& family, const Windows& windows, Digits digits, Workers& workers)
+      : table_(family.table),
+        windows_(windows),
+        workers_(workers),
+        packed_{table_.features(), table_.targets()},
+        plan_{Frame(table_.columns()), precision_of(digits), windows.missing()},
+        sums_(table_, plan_, {0, table_.targets()}, false, kMaxPanelRows),
+        panel_(table_, plan_.frame, {0, table_.targets()}, kChunk, digits, plan_.missing),
+        total_(sums_.zeros(Digits::extended)),
+        before_(Matrix::zeros(kChunk + kRowMultiple, packed_.size(), digits)),
+        after_(Matrix::zeros(kChunk + kRowMultiple, packed_.size(), digits)),
+        queue_(family, digits, workers) {}
+
+  // Returns the doubtful ones.
+  std::vector<Window> fit(std::span<const Window> all) {
+    queue_.start();
+    for (Index done = 0; done < std::ssize(all); done += std::ssize(run_.windows)) {
+      run_ = windows_.first_run(all.subspan(done));
+      fit_run(done);
+    }
+    std::vector<Window> doubtful;
+    for (Index id : queue_.finish()) doubtful.push_back(all[id]);
+    return doubtful;
+  }
+
+ private:
+  void fit_run(Index first_id) {
+    const std::span<const Window> run = run_.windows;
+    const Index split = run_.split(), end = run.back().last + 1;
+    table_.read(windows_.rows(run_.pivot, run_.pivot + 1), 0,
+                {plan_.frame.centre.data(), nullptr, 1, table_.columns(), 1});
+    sum_behind_chunks();
+    fill_zero(total_);
+    // The running sums cover the positions from `back` to `back_end`, and `front` to `front_end`.
+    Index back = 0, back_end = 0, front = split, front_end = split, chunk = 0;
+    for (Index i = 0; i < std::ssize(run);) {
+      if (run[i].first >= back_end) {
+        back = run[i].first;
+        back_end = back + kChunk;
+        scan(back, std::min(back_end, split), behind(chunk++), before_, true);
+      }
+      if (run[i].last >= front_end) {
+        add(front_end, run[i].last);
+        front = run[i].last;
+        front_end = std::min(front + kChunk, end);
+        scan(front, front_end, total_, after_, false);
+      }
+      Index firsts[FitQueue::kSlots], lasts[FitQueue::kSlots], count = 0;
+      for (const Window& window : run.subspan(i)) {
+        if (count == queue_.room() || window.first >= back_end || window.last >= front_end) break;
+        firsts[count] = window.first - back;
+        lasts[count++] = window.last - front;
+      }
+      kernels().add_rows(queue_.vacant_sums(count), before_, firsts, after_, lasts);
+      queue_.set_centres(plan_.frame.centre, count);
+      for (; count > 0; --count, ++i) queue_.push(first_id + i, windows_.ticket(run[i], run_));
+    }
+  }
+
+  // The windows' starts fall into chunks. Sums the rows from the end of each chunk to the split.
+  void sum_behind_chunks() {
+    chunk_ends_.clear();
+    for (const Window& window : run_.windows) {
+      if (chunk_ends_.empty() || window.first >= chunk_ends_.back()) {
+        chunk_ends_.push_back(window.first + kChunk);
+      }
+    }
+    const Index chunks = std::ssize(chunk_ends_);
+    if (behind_.columns < chunks * total_.columns) {
+      behind_ = Matrix(total_.rows, chunks * total_.columns, Digits::extended);
+    }
+    fill_zero(total_);
+    for (Index chunk = chunks - 1, end = run_.split(); chunk >= 0; --chunk) {
+      add(chunk_ends_[chunk], end);
+      end = std::min(end, chunk_ends_[chunk]);
+      copy(behind(chunk), total_);
+    }
+  }
+
+  View behind(Index chunk) const {
+    return behind_.column_range(chunk * total_.columns, total_.columns);
+  }
+
+  Adjustments decay_of(Rows rows) {
+    if (!windows_.decays()) return {};
+    for (Index i = 0; i < rows.count; ++i) decay_[i] = windows_.decay(rows.begin + i, run_.split());
+    return {.decay = decay_};
+  }
+
+  void add(Index begin, Index end) {
+    for (Index at = begin; at < end; at += kMaxPanelRows) {
+      if (at > begin) workers_.checkpoint();
+      const Rows rows = windows_.rows(at, std::min(end, at + kMaxPanelRows));
+      sums_.add(rows, total_, decay_of(rows), windows_.rows(rows.begin + rows.count, end));
+    }
+    sums_.flush(total_);
+  }
+
+  void scan(Index begin, Index end, const View& total, const View& out, bool backward) {
+    const Rows rows = windows_.rows(begin, end);
+    panel_.read(rows, decay_of(rows));
+    kernels().running_sums({packed_, panel_.values(), total, out, backward});
+  }
+
+  const Table& table_;
+  const Windows& windows_;
+  Workers& workers_;
+  PackedSums packed_;
+  Plan plan_;
+  PanelSums sums_;
+  Panel panel_;
+  Matrix total_, behind_, before_, after_;
+  FitQueue queue_;
+  Run run_{};
+  std::vector<Index> chunk_ends_;
+  double decay_[kMaxPanelRows];
+};
+
+// Gives the windows of a run to the full solver. Long ones share the moments of their common rows:
+// each half of the run extends them to the rows that its own windows have in common, and so on.
+class WholeWindows {
+ public:
+  WholeWindows(const Family& family, const Windows& windows, const Run& run, Workers& workers)
+      : family_(family),
+        table_(family.table),
+        windows_(windows),
+        run_(run),
+        workers_(workers),
+        reading_{windows.missing(), Effort::extended} {}
+
+  void fit() const {
+    // Up to this size, summing a window afresh costs less than the merges.
+    constexpr Index kShortCells = 4096;
+    const auto is_short = [&](const Window& window) {
+      return (window.last - window.first) * table_.columns() <= kShortCells;
+    };
+    if (windows_.decays() || !std::all_of(run_.windows.begin(), run_.windows.end(), is_short)) {
+      return descend(run_.windows, moments_of(run_.pivot, run_.pivot + 1), run_.pivot,
+                     run_.pivot + 1);
+    }
+    for (const Window& window : run_.windows) {
+      const Rows rows = windows_.rows(window.first, window.last + 1);
+      write_solution(family_, windows_.ticket(window, run_),
+                     fit_moments(table_, rows, reading_, family_.model, workers_), workers_);
+    }
+  }
+
+ private:
+  // `held` covers [begin, end), which lies within every one of the windows.
+  void descend(std::span<const Window> some, Moments held, Index begin, Index end) const {
+    const Index first = some.back().first, past = some.front().last + 1;
+    held = with_rows(with_rows(std::move(held), first, begin), end, past);
+    if (some.size() > 1) {
+      descend(some.first(some.size() / 2), held, first, past);
+      return descend(some.subspan(some.size() / 2), std::move(held), first, past);
+    }
+    const Ticket ticket = windows_.ticket(some.front(), run_);
+    Model model = family_.model;
+    model.ridge /= ticket.weight_scale;
+    write_solution(family_, ticket, solve(held, model, workers_), workers_);
+  }
+
+  Moments with_rows(Moments held, Index begin, Index end) const {
+    const Index step = windows_.decays() ? kMaxPanelRows : end - begin;
+    for (Index at = begin; at < end; at += step) {
+      held = merge(held, moments_of(at, std::min(end, at + step)));
+    }
+    return held;
+  }
+
+  Moments moments_of(Index begin, Index end) const {
+    const Rows rows = windows_.rows(begin, end);
+    if (!windows_.decays()) return accumulate(table_, rows, reading_, workers_);
+    const Index p = table_.features(), columns = table_.columns();
+    const Matrix cells(rows.count, columns + 1, Digits::float64);
+    std::fill_n(cells.column(columns), rows.count, 1.0);
+    table_.read(rows, 0, cells.column_range(0, columns + table_.weighted()));
+    for (Index i = 0; i < rows.count; ++i) cells(i, columns) *= windows_.decay(begin + i, run_.split());
+    Table decayed;
+    decayed.add_matrix(Table::Role::feature, cells.column_range(0, p));
+    decayed.add_matrix(Table::Role::target, cells.column_range(p, columns - p));
+    decayed.add_matrix(Table::Role::weight, cells.column_range(columns, 1));
+    Moments moments = accumulate(decayed, decayed.all_rows(), reading_, workers_);
+    for (Index j = 0; j < columns; ++j) moments.stored_unit[j] = table_.stored_unit(j);
+    return moments;
+  }
+
+  const Family& family_;
+  const Table& table_;
+  const Windows& windows_;
+  Run run_;
+  Workers& workers_;
+  Reading reading_;
+};
+
+}  // namespace
+
+void fit_rolling(const Family& family, const Partition& partition, const WindowRule& rule,
+                 Workers& workers) {
+  const Windows windows(family, partition, rule, workers);
+  const std::vector<Index> bounds = windows.task_bounds();
+  const Index tasks = std::ssize(bounds) - 1;
+  const bool in_lanes = family.table.features() <= kMostLaneFeatures;
+  PerSlot<WindowLanes> rounded(workers, tasks), exact(workers, tasks);
+  workers.for_each(tasks, [&](Index turn, int slot) {
+    const Index task = tasks - 1 - turn;  // An expanding window's last tasks are its longest.
+    std::vector<Window> left = windows.list(bounds[task], bounds[task + 1]);
+    if (in_lanes && !left.empty() && family.reading.effort != Effort::extended) {
+      left = rounded.get(slot, family, windows, Digits::float64, workers).fit(left);
+    }
+    if (in_lanes && !left.empty()) {
+      left = exact.get(slot, family, windows, Digits::extended, workers).fit(left);
+    }
+    for (std::span<const Window> rest = left; !rest.empty();) {
+      const Run run = windows.first_run(rest);
+      WholeWindows(family, windows, run, workers).fit();
+      rest = rest.subspan(run.windows.size());
+    }
+  });
+}
+
+}  // namespace fast_ols
