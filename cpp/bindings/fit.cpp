@@ -94,7 +94,8 @@ void register_solution(py::module_& module) {
       .def_property_readonly("dropped", [](S s) { return s.tally.dropped; })
       .def_property_readonly("log_weights", [](S s) { return s.tally.log_weights; })
       .def_property_readonly("weight_exponent", [](S s) { return s.frame.weight_exponent; })
-      .def_property_readonly("count", [](S s) { return tidy_count(times_two_to(s.weight, s.frame.weight_exponent)); })
+      .def_property_readonly(
+          "count", [](S s) { return tidy_count(times_two_to(s.weight, s.frame.weight_exponent)); })
       .def_readonly("scaled_weight", &Solution::weight)
       .def_readonly("rank", &Solution::rank)
       .def_readonly("intercept_determined", &Solution::intercept_determined)

@@ -88,7 +88,8 @@ py::tuple fit_windows(py::handle x, py::handle y, py::handle weights, const Sett
   const py::array records = attach_records(family, n);
   const std::int32_t* code = codes ? entries(*codes, n) : nullptr;
   released(settings.threads, [&](Workers& workers) {
-    fit_rolling(family, code ? Partition(code, n, groups, workers) : Partition(1, n), rule, workers);
+    fit_rolling(family, code ? Partition(code, n, groups, workers) : Partition(1, n), rule,
+                workers);
   });
   return py::make_tuple(records, forecasts);
 }

@@ -25,8 +25,7 @@ struct Pass : SumsShape {
 // Rows in a task: enough to outweigh its set-up, and few enough to balance and to interrupt.
 Index task_rows(const Pass& pass) {
   constexpr Index kFewestCycles = 50'000, kMostCycles = 30'000'000, kTasks = 32;
-  const Index products =
-      (pass.targets_only ? pass.targets : pass.panel_columns()) * pass.leading();
+  const Index products = (pass.targets_only ? pass.targets : pass.panel_columns()) * pass.leading();
   const Index cycles_per_row = products / 16 + pass.panel_columns();
   const Index rows = std::clamp(pass.rows.count / kTasks, kFewestCycles / cycles_per_row,
                                 kMostCycles / cycles_per_row);
@@ -93,7 +92,8 @@ Sums split_columns(const Pass& pass, Workers& workers) {
     workers.for_each(used, [&](Index i, int) {
       if (!panels[i])
         panels[i].emplace(pass.table, pass.plan, pass.target_range(), std::min(height, slab.count));
-      tallies[i] += panels[i]->read(slab.part(i * height, height), pass.adjustments.from(first + i * height));
+      tallies[i] +=
+          panels[i]->read(slab.part(i * height, height), pass.adjustments.from(first + i * height));
     });
     workers.for_each(std::ssize(blocks), [&](Index task, int) {
       const View total = blocks[task].in(sums.products);

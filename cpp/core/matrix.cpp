@@ -77,7 +77,8 @@ bool is_finite(const View& view) {
   std::uint64_t flaws = 0;
   for (Index j = 0; j < view.columns; ++j) {
     const double* values = view.column(j);
-    for (Index i = 0; i < view.rows; ++i) flaws |= std::bit_cast<std::uint64_t>(values[i] - values[i]);
+    for (Index i = 0; i < view.rows; ++i)
+      flaws |= std::bit_cast<std::uint64_t>(values[i] - values[i]);
   }
   return flaws == 0;
 }

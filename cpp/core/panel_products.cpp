@@ -81,7 +81,8 @@ Tally PanelSums::add(Rows rows, const View& total, Adjustments adjustments, Rows
   Tally tally;
   for (Index i = 0; i < rows.count; i += height_) {
     tally += panel_.read(rows.part(i, height_), adjustments.from(i));
-    const Rows ahead = i + height_ < rows.count ? rows.part(i + height_, height_) : next.part(0, height_);
+    const Rows ahead =
+        i + height_ < rows.count ? rows.part(i + height_, height_) : next.part(0, height_);
     Upcoming upcoming = ahead.count > 0 ? panel_.upcoming(ahead) : Upcoming{};
     bool changed = false;
     shape_.for_patches([&](const Patch& patch) {

@@ -85,7 +85,8 @@ class ProductPanel {
 class PanelSums {
  public:
   // No call brings more than `most_rows`.
-  PanelSums(const Table& table, const Plan& plan, Range targets, bool targets_only, Index most_rows);
+  PanelSums(const Table& table, const Plan& plan, Range targets, bool targets_only,
+            Index most_rows);
 
   Matrix zeros(Digits digits) const { return shape_.zeros(digits); }
 

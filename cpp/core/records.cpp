@@ -27,7 +27,8 @@ void write_errors(double* record, const FitFields& fields, const Solution& solut
                               : solution.model.intercept && solution.intercept_determined;
     double variance = 0;
     for (Index c = 0; c < root.columns; ++c) variance += square(root(j, c));
-    double* errors = record + (j ? fields.stderr_of_coef + (j - 1) * k : fields.stderr_of_intercept);
+    double* errors =
+        record + (j ? fields.stderr_of_coef + (j - 1) * k : fields.stderr_of_intercept);
     for (Index t = 0; determined && t < k; ++t) {
       const double sigma = std::sqrt(solution.by_target(Solution::kRss, t) / freedom);
       errors[t] =
@@ -75,8 +76,8 @@ void write_solution(const Family& family, const Ticket& ticket, const Solution& 
     record[fields.intercept + t] = solution.intercept(t);
     record[fields.level + t] =
         times_two_to(frame.centre[p + t] + solution.by_target(Solution::kLevel, t), exponent);
-    record[fields.residual_norm + t] = times_two_to(std::sqrt(rss * ticket.weight_scale),
-                                                    exponent + frame.weight_exponent / 2);
+    record[fields.residual_norm + t] =
+        times_two_to(std::sqrt(rss * ticket.weight_scale), exponent + frame.weight_exponent / 2);
     record[fields.r2 + t] = total > 0 ? 1 - rss / total : kNan;
   }
   const double freedom = n_obs - record[fields.rank];

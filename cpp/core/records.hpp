@@ -25,9 +25,9 @@ struct Family {
 // What is known of a fit before it is solved.
 struct Ticket {
   Index record;
-  Index rows = 0;   // that have weight
-  Index n_obs = 0;  // unless weights are frequencies
-  Index next = -1;  // the row to forecast, if any
+  Index rows = 0;           // that have weight
+  Index n_obs = 0;          // unless weights are frequencies
+  Index next = -1;          // the row to forecast, if any
   double weight_scale = 1;  // The true weights are this times the ones that were summed.
 };
 

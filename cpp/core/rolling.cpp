@@ -189,7 +189,8 @@ class WholeWindows {
     const Matrix cells(rows.count, columns + 1, Digits::float64);
     std::fill_n(cells.column(columns), rows.count, 1.0);
     table_.read(rows, 0, cells.column_range(0, columns + table_.weighted()));
-    for (Index i = 0; i < rows.count; ++i) cells(i, columns) *= windows_.decay(begin + i, run_.split());
+    for (Index i = 0; i < rows.count; ++i)
+      cells(i, columns) *= windows_.decay(begin + i, run_.split());
     Table decayed;
     decayed.add_matrix(Table::Role::feature, cells.column_range(0, p));
     decayed.add_matrix(Table::Role::target, cells.column_range(p, columns - p));

@@ -56,7 +56,8 @@ struct Solution {
 
   // κ² is at most the inverse's norm times the number of columns, and that norm is an estimate.
   bool may_lose_digits() const {
-    return kIndependenceMargin * inverse_norm * static_cast<double>(rank) >= square(kWarnedCondition);
+    return kIndependenceMargin * inverse_norm * static_cast<double>(rank) >=
+           square(kWarnedCondition);
   }
 
   // In the data's own units.

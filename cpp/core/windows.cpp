@@ -20,7 +20,8 @@ Windows::Windows(const Family& family, const Partition& partition, const WindowR
   const auto flags = usable_rows(table, table.all_rows(), family.reading.missing, workers);
   if (std::find(flags.begin(), flags.end(), 0) == flags.end()) return;
   usable_before_.resize(table.rows() + 1);
-  for (Index i = 0; i < table.rows(); ++i) usable_before_[i + 1] = usable_before_[i] + flags[row(i)];
+  for (Index i = 0; i < table.rows(); ++i)
+    usable_before_[i + 1] = usable_before_[i] + flags[row(i)];
 }
 
 void Windows::check_times(Workers& workers) const {
@@ -98,7 +99,8 @@ std::vector<Window> Windows::list(Index begin, Index end) const {
     while (has_left(oldest, now)) ++oldest;
     first = std::max(first, oldest);
     while (has_faded(first, now)) ++first;
-    const Window window{first, now, usable(oldest, now + 1), now + 1 == partition_.start(group + 1)};
+    const Window window{first, now, usable(oldest, now + 1),
+                        now + 1 == partition_.start(group + 1)};
     const auto n_obs = static_cast<double>(window.n_obs);
     const auto weighty = static_cast<double>(usable(first, now + 1));
     if (family_.frequency ? weighty > 0 : n_obs >= family_.least_obs && weighty >= parameters) {

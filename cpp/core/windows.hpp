@@ -51,7 +51,9 @@ class Windows {
 
   Rows rows(Index begin, Index end) const { return partition_.positions(begin, end); }
   bool decays() const { return rule_.halflife > 0; }
-  Missing missing() const { return usable_before_.empty() ? Missing::raise : family_.reading.missing; }
+  Missing missing() const {
+    return usable_before_.empty() ? Missing::raise : family_.reading.missing;
+  }
 
   // The bounds of tasks, each long enough to pay for summing its first window.
   std::vector<Index> task_bounds() const;

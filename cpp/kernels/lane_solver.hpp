@@ -45,8 +45,8 @@ class LaneSolver {
  private:
   // Of one column of [1, X, y].
   struct Column {
-    Number offset;      // of its mean from its centre
-    Number multiplier;  // scratch, for the step in hand
+    Number offset;                       // of its mean from its centre
+    Number multiplier;                   // scratch, for the step in hand
     Doubles centred, uncentred, square;  // `square` is the system's diagonal
     Doubles exposure;                    // what its rounding errors are proportional to
     Doubles scale;                       // 1 / square
@@ -218,8 +218,9 @@ class LaneSolver {
     const Doubles rss = only(~interpolates_, larger(rounded(residual), Doubles{}));
     const double allowed = tolerances.coefficients * tolerances.coefficients;
     sound_ &= 2 * squared_gain_ * terms <= allowed * larger(scaled_coef, target.square);
-    sound_ &= interpolates_ | (tolerances.rss_noise * terms <=
-                               tolerances.variances * rss + tolerances.rss_floor * target.uncentred);
+    sound_ &=
+        interpolates_ | (tolerances.rss_noise * terms <=
+                         tolerances.variances * rss + tolerances.rss_floor * target.uncentred);
 
     const Doubles norm = square_root(rss), variance = rss * inverse_freedom_;
     for (Index j = 1; j <= p_; ++j) {

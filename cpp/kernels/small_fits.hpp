@@ -45,25 +45,25 @@ struct FitFields {
 
 // When a lane's fit can be trusted. core/tolerances.hpp gives the values.
 struct LaneTolerances {
-  double noise;             // of the sums, relative to their squares
-  double rss_noise;         // the same, as it enters rss
-  double coefficients;      // allowed error
-  double variances;         // allowed relative error of rss and of the variances
-  double rss_floor;         // allowed error of rss, relative to yᵀy
-  double resolution;        // the finest residual that any sums show
-  double margin;            // on the bounds that rule out a dependence
-  double smallest, largest; // sums of squares in range
-  bool zeros_are_exact;     // no product has underflowed
+  double noise;              // of the sums, relative to their squares
+  double rss_noise;          // the same, as it enters rss
+  double coefficients;       // allowed error
+  double variances;          // allowed relative error of rss and of the variances
+  double rss_floor;          // allowed error of rss, relative to yᵀy
+  double resolution;         // the finest residual that any sums show
+  double margin;             // on the bounds that rule out a dependence
+  double smallest, largest;  // sums of squares in range
+  bool zeros_are_exact;      // no product has underflowed
 };
 
 struct SmallFits {
   PackedSums packed;
-  View sums;            // padded to kRowMultiple rows, as are the rest
-  const double* rows;   // that have weight
+  View sums;           // padded to kRowMultiple rows, as are the rest
+  const double* rows;  // that have weight
   const double* ridge;
-  View records;         // n_obs and the centres of X are given, and the rest is written
+  View records;  // n_obs and the centres of X are given, and the rest is written
   View target_centres;
-  double* sound;        // written: 1 where the record keeps every promise, else 0
+  double* sound;  // written: 1 where the record keeps every promise, else 0
   bool intercept;
   const double* stored_unit;  // of each feature
   LaneTolerances tolerances;
