@@ -13,6 +13,7 @@ from pieces import HARD, ROBUST, X_NAMES, assert_same_fit, hard_problem, panel
 
 import fast_ols
 from fast_ols import _core
+from fast_ols.sklearn import LinearRegression
 
 
 @pytest.fixture
@@ -180,6 +181,35 @@ def test_what_is_not_supported_raises_and_computes_nothing(frame, arrays):
     ]
     for message, call in refused:
         with never_computing(), pytest.raises((TypeError, ValueError), match=message):
+            call()
+
+
+def test_collections_are_refused_where_another_library_would_compute_them(frame, arrays):
+    X, y = arrays
+    lazy = dd.from_pandas(frame, npartitions=2)
+    array, column = da.from_array(X, 100), da.from_array(y, 100)
+    model, formula = LinearRegression().fit(X, y), fast_ols.fit_formula("y ~ a", frame)
+    refused = [
+        ("X is", lambda: LinearRegression().fit(array, y)),
+        ("X is", lambda: LinearRegression().partial_fit(lazy[X_NAMES], y)),
+        ("X holds", lambda: LinearRegression().fit([column, column], [1, 2])),
+        ("y is", lambda: LinearRegression().fit(X, lazy.y)),
+        ("sample_weight is", lambda: LinearRegression().fit(X, y, column)),
+        ("X is", lambda: model.predict(array)),
+        ("data is", lambda: fast_ols.fit_formula("y ~ a", lazy)),
+        ("'a' is", lambda: fast_ols.fit_formula("y ~ a", {"y": y, "a": column})),
+        ("'y' is", lambda: fast_ols.fit_formula("y ~ a", {"y": lazy.y, "a": lazy.a})),
+        ("'a' is", lambda: formula.predict({"a": column})),
+        ("'own' is", lambda: fast_ols.fit_formula("y ~ own", frame, context={"own": column})),
+        ("'own' is", lambda: fast_ols.fit_formula("y ~ abs(own)", frame, context={"own": lazy.a})),
+        ("weights is", lambda: fast_ols.fit_formula("y ~ a", frame, weights=column)),
+        ("cluster is", lambda: fast_ols.fit_formula("y ~ a", frame, cluster=lazy.firm)),
+        ("X holds", lambda: fast_ols.fit([column, column], [1, 2])),
+        ("X holds", lambda: fast_ols.fit([[1, 2], (3, column.sum())], [1, 2])),
+        ("y holds", lambda: fast_ols.fit([1, 2], [1, column.sum()])),
+    ]
+    for message, call in refused:
+        with never_computing(), pytest.raises(TypeError, match=f"{message} a Dask collection"):
             call()
 
 

@@ -1,6 +1,5 @@
 """The part of `Fit` that needs no distribution: coefficients, sums of squares and predictions."""
 
-import sys
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, NoReturn, Protocol
@@ -9,7 +8,7 @@ import numpy as np
 
 from . import _core, _saved
 from ._diagnosis import Status
-from ._inputs import Data, Layout, check_shapes, check_width, read, read_columns
+from ._inputs import Data, Layout, check_shapes, check_width, has_dask, read, read_columns
 from ._options import Options
 from ._robust import Spread
 from ._types import Array, PerTarget
@@ -19,11 +18,6 @@ class Design(Protocol):
     """Turns new data into the columns of a fit, as a formula does. It must be picklable."""
 
     def read(self, X: Any, y: Any = None, *, with_target: bool) -> Data: ...
-
-
-def has_dask(*values: Any) -> bool:
-    dask = sys.modules.get("dask.base")
-    return dask is not None and any(map(dask.is_dask_collection, values))
 
 
 class Estimate:

@@ -5,8 +5,7 @@ from typing import Any
 
 from . import _core
 from ._diagnosis import diagnose
-from ._estimate import has_dask
-from ._inputs import Data, Layout, read
+from ._inputs import Data, Layout, has_dask, read
 from ._labels import Labels
 from ._options import Options, cached_options
 from ._result import Fit

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from . import _core, _frames
 from ._errors import counted, listed
 
 _PLAIN_KINDS = "fiub"
+_MOST_AXES = 3  # those of a batch
 _REMEDIES = {
     "c": "Fit the real and imaginary parts as separate columns.",
     "U": "Convert numbers with astype(float), or encode categories with fit_formula.",
@@ -92,6 +94,29 @@ class Data(NamedTuple):
         )
 
 
+def has_dask(*values: Any) -> bool:
+    dask = sys.modules.get("dask.base")
+    return dask is not None and any(map(dask.is_dask_collection, values))
+
+
+def refuse_dask(value: Any, argument: str) -> None:
+    """numpy, pandas and scikit-learn would compute a collection whole, alone or in a list."""
+    if "dask.base" not in sys.modules:
+        return
+    items, verb = [value], "is"
+    for _ in range(_MOST_AXES + 1):
+        kinds = set(map(type, items))
+        if any(hasattr(kind, "__dask_graph__") for kind in kinds) and has_dask(*items):
+            raise TypeError(
+                f"{argument} {verb} a Dask collection, which this call does not support. Call "
+                ".compute() if it fits in memory, or pass fast_ols.fit one Dask array or DataFrame."
+            )
+        if not any(issubclass(kind, list | tuple) for kind in kinds):
+            return
+        lists = (item for item in items if isinstance(item, list | tuple))
+        items, verb = list(chain.from_iterable(lists)), "holds"
+
+
 def to_numbers(value: Any, argument: str) -> Any:
     """An array of real numbers, which is masked if `value` is. Arrays are not copied."""
     sparse = sys.modules.get("scipy.sparse")
@@ -100,8 +125,7 @@ def to_numbers(value: Any, argument: str) -> Any:
             f"{argument} is a scipy.sparse matrix. Pass {argument}.toarray(), or use "
             "fast_ols.sklearn.LinearRegression, which reads it a block at a time."
         )
-    if hasattr(value, "__dask_graph__"):
-        raise TypeError(f"{argument} is a Dask collection, which this call does not support.")
+    refuse_dask(value, argument)
     is_list = isinstance(value, list | tuple)
     has_masks = is_list and "numpy.ma" in sys.modules and np.ma.MaskedArray in _bases_of(value)
     try:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _frames
-from ._inputs import check_aligned
+from ._inputs import check_aligned, refuse_dask
 
 
 class Labels(NamedTuple):
@@ -51,8 +51,7 @@ def _read(value: Any, argument: str) -> list[Labels]:
     if (wrapped := _frames.wrap(value, argument)) is not None:
         columns = wrapped.iter_columns() if hasattr(wrapped, "columns") else [wrapped]
         return [_from_series(one, argument, _frames.row_labels(value)) for one in columns]
-    if hasattr(value, "__dask_graph__"):
-        raise TypeError(f"{argument} is a Dask collection, which this call does not support.")
+    refuse_dask(value, argument)
     array = np.asanyarray(value)
     if array.dtype.kind in "USf" and isinstance(value, list | tuple):
         # numpy would turn 1 and NaN into text beside other text, and round large integers.

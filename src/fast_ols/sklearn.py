@@ -10,7 +10,7 @@ import numpy as np
 from . import _frames, _sparse, _sparse_wide
 from ._errors import require
 from ._fit import fit_data, to_fit
-from ._inputs import Columns, Data, check_shapes, read_columns, to_numbers
+from ._inputs import Columns, Data, check_shapes, read_columns, refuse_dask, to_numbers
 from ._options import Options, check_choice
 from ._result import Fit
 from ._singular import singular_values
@@ -102,6 +102,7 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
 
     def _read_features(self, X: Any, *, reset: bool) -> Columns:
         """scikit-learn checks the form and the names. The values are checked as they are used."""
+        refuse_dask(X, "X")
         checked, is_sparse = X, issparse(X) or _frames.is_sparse(X)
         if is_sparse or not _frames.is_frame(X):
             checked = check_array(

@@ -11,6 +11,7 @@ import pandas as pd
 from formulaic.transforms import TRANSFORMS, C
 
 from .._errors import listed
+from .._inputs import refuse_dask
 from . import stateful
 from .scope import ABSENT, Scope, frozen, holds_column, is_column, narrowed
 from .source import Source, as_numbers
@@ -51,6 +52,7 @@ def bind(text: str, is_name: bool, source: Source, scope: Scope) -> tuple[Factor
         value = scope.get(name)
         if syntax and (value is ABSENT and name in _BUILT_IN):
             continue
+        refuse_dask(value, f"The formula's {name!r}")
         if value is ABSENT or (is_name and not hasattr(value, "__len__")):
             raise ValueError(
                 f"The formula uses {name!r}, which is neither a column nor an array of yours. "

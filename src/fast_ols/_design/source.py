@@ -9,6 +9,7 @@ import pandas as pd
 
 from .. import _frames
 from .._errors import listed
+from .._inputs import refuse_dask
 from .._labels import read_labels
 
 _NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
@@ -18,7 +19,10 @@ class Source:
     """Converts only the columns that are asked for, and views numbers in place."""
 
     def __init__(self, data: Any) -> None:
+        refuse_dask(data, "data")
         if isinstance(data, Mapping):
+            for name, column in data.items():
+                refuse_dask(column, f"The column {name!r}")
             one_row = all(map(np.isscalar, data.values()))
             data = pd.DataFrame(dict(data), index=[0] if one_row else None, copy=False)
         elif isinstance(data, np.ndarray) and data.dtype.names:
@@ -139,7 +143,7 @@ def as_numbers(column: Any) -> Any:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         if isinstance(column, np.ma.MaskedArray):
-            return column.astype(float).filled(np.nan)
+            return np.ma.filled(column.astype(float), np.nan)
         return column.to_numpy() if isinstance(column, pd.Series) else np.asarray(column)
     column = pd.Series(column, copy=False)
     if dtype.kind in "fiub" or (
