@@ -1,0 +1,152 @@
+"""The speed and memory targets of `fit`, each beside its measured figure.
+
+    python benchmarks/targets.py [SECTION ...]
+
+Sections: grid small hard wide mixed float32 many_targets threads rows memory. By default, all.
+"""
+
+import argparse
+import subprocess
+import sys
+import warnings
+from functools import partial
+from pathlib import Path
+
+import machine
+from cases import Case
+from jobs import rivals_for
+from timing import TIMEOUT, against_best, goal, in_turns, print_row, print_title, shown
+
+import fast_ols
+
+GRID = {1: 0.9, 2: 0.9, 3: 0.9, 4: 2.5, 10: 2.5, 20: 2.5, 50: 2.5, 100: 1.6, 300: 1.25, 1000: 1.0}
+MEMORY_TARGET = 16  # MB
+GROWTH_TARGET = 11
+
+
+def large(p, **changes):
+    """X takes about 240 MB as float64, and so is read from memory, not from a cache."""
+    return Case(round(30_000 / p) * 1000, p, **changes)
+
+
+def both_orders(targets, **changes):
+    return {
+        large(p, layout=order, **changes): target for p, target in targets.items() for order in "CF"
+    }
+
+
+# Each case's least ratio to its peer.
+TARGETS = {
+    "grid": both_orders(GRID),
+    "small": {
+        Case(n, p, layout=order): target
+        for n, p, target in [(100, 3, 2), (10_000, 20, 2.5)]
+        for order in "CF"
+    },
+    "hard": {
+        Case(2_000_000, 20, layout=order, **changes): target
+        for changes, target in [
+            ({"kind": "noise_free"}, 0.9 * GRID[20]),
+            ({"kind": "ill"}, 12),
+            ({"kind": "dependent"}, 12),
+            ({"weighted": True}, 4),
+        ]
+        for order in "CF"
+    },
+    "wide": both_orders({130: 1.7, 400: 1.3, 1100: 1.15}),
+    "mixed": both_orders(dict.fromkeys([100, 130, 400, 1100], 1.7), precision="mixed"),
+    "float32": both_orders({4: 2, 10: 2, 20: 2, 50: 2, 100: 1, 400: 1, 1100: 1}, dtype="float32"),
+    "many_targets": {Case(2000, 20, k=50_000, layout=order): 1.5 for order in "CF"},
+}
+
+
+def label(case):
+    changes = case.changes()
+    n, p, layout = changes.pop("n"), changes.pop("p"), changes.pop("layout", "C")
+    details = [
+        f"{value:,} targets" if name == "k" else name if value is True else value.replace("_", "-")
+        for name, value in changes.items()
+    ]
+    return ", ".join([f"{n:,} × {p}", layout, *details])
+
+
+def ratios(targets):
+    for case, target in targets.items():
+        ratio, duration, cells = against_best(*rivals_for(case), rounds=2)
+        limits = machine.shares(case, duration)
+        print_row({"case": label(case), **cells, "target": goal(ratio, target), **limits})
+
+
+def threads():
+    for case in [Case(10_000, 20), *map(large, [1, 4, 20, 100, 300, 1000]), large(20, kind="ill")]:
+        fit = partial(fast_ols.fit, *case.data()[:2])
+        one, two = in_turns({count: partial(fit, threads=count) for count in (1, 2)}, 2).values()
+        times = {"one thread": shown(one), "two threads": shown(two)}
+        print_row({"case": label(case), **times, "gain": f"{one / two:.2f}×"})
+
+
+def rows():
+    for n, p in [(100_000_000, 1), (10_000_000, 20), (1_000_000, 200)]:
+        X, y, *_ = Case(n, p).data()
+        counts = [n // 1000, n // 100, n // 10, n]
+        times = in_turns({m: partial(fast_ols.fit, X[:m], y[:m]) for m in counts}, rounds=2)
+        for count in counts[1:]:
+            growth = times[count] / times[count // 10]
+            print_row(
+                {
+                    "case": label(Case(count, p)),
+                    "time": shown(times[count]),
+                    "a tenth of the rows": shown(times[count // 10]),
+                    "growth": f"{growth:.1f}×",
+                    "at most": f"{GROWTH_TARGET}×{', MISSED' * (growth > GROWTH_TARGET)}",
+                }
+            )
+
+
+def report_memory(text):
+    """Runs in a process of its own, so that no earlier fit has left memory to reuse."""
+
+    def megabytes(field):
+        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) * 1024 / 1e6
+
+    ours, _ = rivals_for(Case.parse(text))
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = megabytes("VmRSS:")
+    ours()
+    print(megabytes("VmHWM:") - before)
+
+
+def memory():
+    if sys.platform != "linux":
+        print("Skipped: the peak is read from Linux's /proc.")
+        return
+    variants = [{}, {"layout": "F"}, {"kind": "ill"}, {"kind": "holes"}, {"dtype": "int8"}]
+    cases = [large(1), large(20), *(large(100, **changes) for changes in variants)]
+    for case in [*cases, Case(3_000_000, 100), large(300), large(1000)]:
+        command = [sys.executable, __file__, "--memory-of", str(case)]
+        extra = float(subprocess.check_output(command, timeout=TIMEOUT))
+        target = f"{MEMORY_TARGET} MB{', MISSED' * (extra >= MEMORY_TARGET)}" * (case.p <= 100)
+        print_row({"case": label(case), "peak extra memory": f"{extra:.1f} MB", "under": target})
+
+
+def main():
+    sections = {name: partial(ratios, targets) for name, targets in TARGETS.items()}
+    sections |= {section.__name__: section for section in (threads, rows, memory)}
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("sections", nargs="*")
+    parser.add_argument("--memory-of", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", fast_ols.RankWarning)
+    if arguments.memory_of:
+        report_memory(arguments.memory_of)
+        return
+    if unknown := set(arguments.sections) - set(sections):
+        parser.error(f"no section is named {unknown.pop()}")
+    print(machine.describe())
+    for name in arguments.sections or sections:
+        print_title(name)
+        sections[name]()
+
+
+if __name__ == "__main__":
+    main()
