@@ -65,8 +65,16 @@ FITS = {
     "hac": (lambda: fast_ols.fit(X, Y, cov="HAC", lags=3), DATA),
     "formula": (formula, DATA),
 }
+MANY = {
+    "groups": lambda: fast_ols.fit_groups(X, Y, DATA[["firm"]], weights=DATA.w),
+    "batch": lambda: fast_ols.fit_batch(X.values.reshape(3, 20, 3), DATA.y.values.reshape(3, 20)),
+    "rolling": lambda: fast_ols.fit_rolling(
+        X.values[:, :2], DATA.y.values, 30, times=np.arange(60), groups=DATA.year.values
+    ),
+}
 PICKLED = {"accumulator": accumulator, "estimator": estimator}
 PICKLED |= {f"fit_{name}": make for name, (make, _) in FITS.items()}
+PICKLED |= {f"fits_{name}": make for name, make in MANY.items()}
 
 if __name__ == "__main__":
     folder = FOLDER / f"version{_saved.VERSION}"

@@ -6,10 +6,11 @@ import pickle
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import saved_cases as cases
 from pieces import assert_same_fit, hard_problem
-from saved_cases import AWKWARD, DATA, FITS, FOLDER, PICKLED, X, Y
+from saved_cases import AWKWARD, DATA, FITS, FOLDER, MANY, PICKLED, X, Y
 
 import fast_ols
 from fast_ols import Accumulator, _saved
@@ -61,6 +62,16 @@ def test_a_kept_fit_opens_whole(version, name):
     if name not in ("ridge", "wide"):
         np.testing.assert_allclose(kept.interval(rows), fresh.interval(rows), 1e-9, 1e-12)
         assert str(kept.summary()) == str(fresh.summary())
+
+
+@every_version
+@pytest.mark.parametrize("name", MANY)
+def test_kept_fits_open_whole(version, name):
+    kept, fresh = unpickled(f"fits_{name}", version), MANY[name]()
+    pd.testing.assert_frame_equal(kept.to_frame(), fresh.to_frame(), rtol=1e-8, atol=1e-12)
+    np.testing.assert_allclose(kept.adj_r2, fresh.adj_r2)
+    if name == "groups":
+        np.testing.assert_allclose(kept.predict(X, DATA.firm), fresh.predict(X, DATA.firm), 1e-9)
 
 
 @every_version

@@ -58,7 +58,8 @@ def test_attributes_match_scikit_learns(rng, kind, shape, targets, intercept):
     X, y, w = rng.normal(1, 1, shape), rng.normal(size=(n, *targets)), rng.uniform(1, 3, n)
     ours = kind(fit_intercept=intercept).fit(X, y, w)
     theirs = getattr(linear_model, kind.__name__)(fit_intercept=intercept).fit(X, y, w)
-    assert ours.get_params() == theirs.get_params()
+    # LinearRegression has no tol in scikit-learn 1.6.
+    assert ours.get_params() == {"tol": 1e-6} | theirs.get_params()
     assert_same_model(ours, theirs)
     assert all(hasattr(ours, name) for name in vars(theirs) if name.endswith("_"))
     assert ours.predict(X).shape == theirs.predict(X).shape

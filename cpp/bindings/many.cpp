@@ -1,4 +1,5 @@
-// Groups, batches and rolling windows. Results come as an array with a record in each row.
+// Groups, batches and rolling windows. Results come as an array with a record in each row, and
+// whether all the fits are ordinary.
 #include <pybind11/stl.h>
 
 #include "bindings/options.hpp"
@@ -26,10 +27,8 @@ const std::int32_t* places_below(const Codes& places, Index count, Index least, 
   return first;
 }
 
-Family family_of(const Table& table, const Settings& settings, Index least_obs) {
-  const Index least = std::max(least_obs, table.features() + settings.model.intercept);
-  return {table,   settings.reading, settings.model, settings.frequency, static_cast<double>(least),
-          nullptr, nullptr};
+Family family_of(const Table& table, const Settings& settings, double min_obs) {
+  return {table, settings.reading, settings.model, settings.frequency, min_obs, nullptr, nullptr};
 }
 
 Contiguous<double> attach_records(Family& family, Index count) {
@@ -38,7 +37,7 @@ Contiguous<double> attach_records(Family& family, Index count) {
   return records;
 }
 
-py::array fit_each_group(py::handle x, py::handle y, py::handle weights, const Settings& settings,
+py::tuple fit_each_group(py::handle x, py::handle y, py::handle weights, const Settings& settings,
                          const Codes& codes, const Codes& places) {
   const Table table = to_table(x, y, weights);
   const Index groups = places.size();
@@ -49,10 +48,10 @@ py::array fit_each_group(py::handle x, py::handle y, py::handle weights, const S
   released(settings.threads, [&](Workers& workers) {
     fit_groups(family, Partition(code, table.rows(), groups, workers), place, workers);
   });
-  return records;
+  return py::make_tuple(records, family.ordinary.load());
 }
 
-py::array fit_batch(py::handle x, py::handle y, py::handle weights, const Settings& settings,
+py::tuple fit_batch(py::handle x, py::handle y, py::handle weights, const Settings& settings,
                     Index count) {
   const Table table = to_table(x, y, weights);
   if (count <= 0 || table.rows() % count) throw py::value_error("the batch does not divide");
@@ -61,13 +60,13 @@ py::array fit_batch(py::handle x, py::handle y, py::handle weights, const Settin
   released(settings.threads, [&](Workers& workers) {
     fit_groups(family, Partition(count, table.rows() / count), nullptr, workers);
   });
-  return records;
+  return py::make_tuple(records, family.ordinary.load());
 }
 
 // `times` is None, int64 or float64, and `length` is of the same kind.
 py::tuple fit_windows(py::handle x, py::handle y, py::handle weights, const Settings& settings,
                       const std::optional<Codes>& codes, Index groups, py::handle times,
-                      py::handle length, double halflife, Index least_obs) {
+                      py::handle length, double halflife, double min_obs) {
   const Table table = to_table(x, y, weights);
   const Index n = table.rows();
   WindowRule rule{.halflife = halflife};
@@ -82,7 +81,7 @@ py::tuple fit_windows(py::handle x, py::handle y, py::handle weights, const Sett
   } else {
     throw py::type_error("times are contiguous int64 or float64");
   }
-  Family family = family_of(table, settings, least_obs);
+  Family family = family_of(table, settings, min_obs);
   Contiguous<double> forecasts({n, table.targets()});
   family.forecasts = forecasts.mutable_data();
   const py::array records = attach_records(family, n);
@@ -91,7 +90,7 @@ py::tuple fit_windows(py::handle x, py::handle y, py::handle weights, const Sett
     fit_rolling(family, code ? Partition(code, n, groups, workers) : Partition(1, n), rule,
                 workers);
   });
-  return py::make_tuple(records, forecasts);
+  return py::make_tuple(py::make_tuple(records, family.ordinary.load()), forecasts);
 }
 
 py::array predict_from_records(const Contiguous<double>& records, Index targets, py::handle x,

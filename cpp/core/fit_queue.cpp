@@ -101,9 +101,11 @@ void FitQueue::solve() {
   const View records = records_;
   for (Index i = 0; i < count; ++i) {
     const Ticket& ticket = tickets_[i];
-    if (records(i, fields_.n_obs) < family_.least_obs) {
+    if (records(i, fields_.n_obs) < family_.least_obs()) {
       write_blank(family_, ticket, records(i, fields_.n_obs));
     } else if (notes_(i, kSound)) {
+      family_.notice(records(i, fields_.rank) < family_.parameters() ||
+                     records(i, fields_.condition) > kWarnedCondition);
       double* record = family_.records + ticket.record * size;
       for (Index field = 0; field < size; ++field) record[field] = records(i, field);
       for (Index t = 0; ticket.weight_scale != 1 && t < packed_.targets; ++t) {

@@ -35,7 +35,7 @@ struct Groups {
   void fit_whole(Index g, Effort effort, Workers& workers) const {
     const Rows rows = partition.rows(g);
     Ticket ticket{record(g)};
-    if (!family.frequency && static_cast<double>(rows.count) < family.least_obs) {
+    if (!family.frequency && static_cast<double>(rows.count) < family.least_obs()) {
       const auto usable = usable_rows(family.table, rows, family.reading.missing, workers);
       return write_blank(family, ticket, std::accumulate(usable.begin(), usable.end(), 0.0));
     }

@@ -45,6 +45,7 @@ void write_blank(const Family& family, const Ticket& ticket, double n_obs) {
   std::fill_n(record, family.record_size(), kNan);
   record[family.fields().n_obs] = n_obs;
   record[family.fields().rank] = 0;
+  family.notice(n_obs >= family.min_obs);
   if (ticket.next >= 0) std::fill_n(family.forecasts + ticket.next * k, k, kNan);
 }
 
@@ -54,7 +55,7 @@ void write_solution(const Family& family, const Ticket& ticket, const Solution& 
   const double n_obs = family.frequency
                            ? tidy_count(times_two_to(solution.weight, frame.weight_exponent))
                            : static_cast<double>(ticket.n_obs);
-  if (n_obs < family.least_obs) return write_blank(family, ticket, n_obs);
+  if (n_obs < family.least_obs()) return write_blank(family, ticket, n_obs);
 
   const Index p = solution.features(), k = solution.targets();
   const FitFields fields = family.fields();
@@ -65,6 +66,13 @@ void write_solution(const Family& family, const Ticket& ticket, const Solution& 
   record[fields.condition] = solution.may_lose_digits()
                                  ? condition_number(solution, workers)
                                  : std::sqrt(std::max(1.0, solution.inverse_norm));
+  family.notice(record[fields.rank] < family.parameters() ||
+                record[fields.condition] > kWarnedCondition);
+  if (record[fields.condition] > kHopelessCondition) {
+    write_blank(family, ticket, n_obs);
+    for (Index at : {fields.rank, fields.condition}) family.record(ticket.record)[at] = record[at];
+    return;
+  }
   for (Index j = 0; j < p; ++j) {
     record[fields.centre + j] = times_two_to(frame.centre[j], frame.exponent[j]);
   }

@@ -11,12 +11,20 @@ struct Family {
   Reading reading;
   Model model;
   bool frequency;
-  double least_obs;  // A fit with fewer observations is left blank.
+  double min_obs;  // as the user asked
 
   double* records;
   // A row of predictions for each row of the table, or null. Records then end before `level`.
   double* forecasts;
+  // Cleared if a fit is short of rows, rank or digits, which spares a search through the records.
+  mutable std::atomic<bool> ordinary = true;
 
+  double parameters() const { return static_cast<double>(table.features() + model.intercept); }
+  // A fit with fewer observations is left blank.
+  double least_obs() const { return std::max(min_obs, parameters()); }
+  void notice(bool unusual) const {
+    if (unusual && ordinary.load(std::memory_order_relaxed)) ordinary = false;
+  }
   FitFields fields() const { return {table.features(), table.targets()}; }
   Index record_size() const { return forecasts ? fields().level : fields().size; }
   double* record(Index place) const { return records + place * record_size(); }

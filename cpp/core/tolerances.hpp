@@ -35,6 +35,8 @@ constexpr double kIndependenceMargin = 16;
 
 // Above this condition number the promise is QR's, and comes with a warning.
 constexpr double kWarnedCondition = 1e9;
+// Above this one, an error of 10·κ roundoffs leaves no digit.
+constexpr double kHopelessCondition = 0.01 / kRoundoff;
 
 // A float64 LDLT serves while the scaled inverse is below this norm. One refinement then leaves
 // less than 1e-20, and its covariances keep ten digits.

@@ -85,7 +85,7 @@ std::vector<Index> Windows::task_bounds() const {
 
 std::vector<Window> Windows::list(Index begin, Index end) const {
   const Index k = family_.table.targets();
-  const double parameters = static_cast<double>(family_.table.features() + family_.model.intercept);
+  const double parameters = family_.parameters();
   std::vector<Window> windows;
   windows.reserve(end - begin);
   Index group = partition_.group_at(begin);
@@ -103,7 +103,7 @@ std::vector<Window> Windows::list(Index begin, Index end) const {
                         now + 1 == partition_.start(group + 1)};
     const auto n_obs = static_cast<double>(window.n_obs);
     const auto weighty = static_cast<double>(usable(first, now + 1));
-    if (family_.frequency ? weighty > 0 : n_obs >= family_.least_obs && weighty >= parameters) {
+    if (family_.frequency ? weighty > 0 : n_obs >= family_.least_obs() && weighty >= parameters) {
       windows.push_back(window);
     } else {
       write_blank(family_, plain_ticket(window), n_obs);

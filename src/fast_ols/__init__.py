@@ -3,7 +3,9 @@
 from ._accumulator import Accumulator
 from ._errors import AccuracyWarning, RankWarning
 from ._fit import fit
+from ._fits import Fits
 from ._formula import fit_formula
+from ._many import fit_batch, fit_groups, fit_rolling
 from ._result import Fit
 from ._runtime import info
 from ._stream import fit_stream
@@ -12,9 +14,13 @@ __all__ = [
     "Accumulator",
     "AccuracyWarning",
     "Fit",
+    "Fits",
     "RankWarning",
     "fit",
+    "fit_batch",
     "fit_formula",
+    "fit_groups",
+    "fit_rolling",
     "fit_stream",
     "info",
 ]

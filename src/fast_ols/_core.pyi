@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 _Array: TypeAlias = NDArray[np.float64]
 _Codes: TypeAlias = NDArray[np.int32]
 _Spreads: TypeAlias = list[tuple[_Array, _Array]]
+# A record for each fit, and whether there is nothing to say about any of them.
+_Outcome: TypeAlias = tuple[_Array, bool]
 
 LARGEST_SIDE: int
 
 class BadValue(ValueError): ...
+class UnsortedTimes(ValueError): ...
 
 class Settings:
     def __init__(
@@ -34,7 +37,7 @@ class Solution:
     dropped: int
     rank: int
     log_weights: float
-    scaled_weight: float
+    count: float
     weight_exponent: int
     intercept_determined: bool
     holds_constant: bool
@@ -84,6 +87,27 @@ class NeweyWest:
 def fit(x: Any, y: Any, weights: Any, settings: Settings, /) -> Solution: ...
 def fit_if_plain(x: Any, y: Any, settings: Settings, /) -> tuple[Solution, bool] | None: ...
 def accumulate(x: Any, y: Any, weights: Any, settings: Settings, /) -> Moments: ...
+def fit_groups(
+    x: Any, y: Any, weights: Any, settings: Settings, codes: _Codes, places: _Codes, /
+) -> _Outcome: ...
+def fit_batch(x: Any, y: Any, weights: Any, settings: Settings, count: int, /) -> _Outcome: ...
+def fit_rolling(
+    x: Any,
+    y: Any,
+    weights: Any,
+    settings: Settings,
+    codes: _Codes | None,
+    groups: int,
+    times: Any,
+    length: float,
+    halflife: float,
+    min_obs: float,
+    /,
+) -> tuple[_Outcome, _Array]: ...
+def predict_each(
+    records: _Array, targets: int, x: Any, y: Any, places: _Codes, settings: Settings, /
+) -> _Array: ...
+def record_fields(features: int, targets: int, /) -> dict[str, int]: ...
 def condition_number(solution: Solution, settings: Settings, /) -> float: ...
 def encode_labels(labels: NDArray[Any], /) -> tuple[_Codes, NDArray[np.int64]]: ...
 def read_arrow(

@@ -1,18 +1,22 @@
-"""What to tell the user about a solution: no rows, dependent columns, or lost digits."""
+"""What to tell the user about one fit or many: no rows, dependent columns, or lost digits."""
 
 import math
 from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._errors import AccuracyWarning, RankWarning, counted, listed, warn
 
 if TYPE_CHECKING:
+    from ._fits import Fits
     from ._result import Fit
 
 # Above this condition number the promise is QR's: an error of 10·κ roundoffs.
 _FULLY_ACCURATE_CONDITION = 1e9
+_CONDITION_REMEDY = (
+    "Remove or combine similar columns, centre powers before forming them, or set ridge."
+)
 
 
 class Status(IntEnum):
@@ -36,16 +40,52 @@ def diagnose(fit: "Fit") -> None:
             )
         warn(f"{_describe_rank(fit)} {_describe_outcome(fit)}", RankWarning)
     if solution.may_lose_digits() and fit.condition > _FULLY_ACCURATE_CONDITION:
-        digits = math.floor(-math.log10(10 * fit.condition * 2.0**-53))
+        digits = _digits_left(fit.condition)
         cause = f"The columns of X are nearly dependent (condition number {fit.condition:.1e})"
-        remedy = (
-            "Remove or combine similar columns, centre powers before forming them, or set ridge."
-        )
         if digits < 1:
-            raise ValueError(f"{cause}, and no digit of the coefficients is sure. {remedy}")
+            raise ValueError(
+                f"{cause}, and no digit of the coefficients is sure. {_CONDITION_REMEDY}"
+            )
+        advice = f"trust about {counted(digits, 'digit')} of the fit. {_CONDITION_REMEDY}"
+        warn(f"{cause}: {advice}", AccuracyWarning)
+
+
+def diagnose_many(fits: "Fits", min_obs: int = 0) -> None:
+    """One warning of each kind. A window below `min_obs` is NaN by request, and needs none."""
+    n_obs, rank, options = fits.n_obs, fits.rank, fits._options
+    parameters = len(fits.names) + options.intercept
+    blank = np.isnan(fits.condition)
+
+    def share(chosen: Any, verb: str) -> str:
+        count, first = np.count_nonzero(chosen), fits._describe(int(chosen.argmax()))
+        verb = verb.replace("have", "has") if count == 1 else verb
+        return f"{count:,} of {counted(len(fits), 'fit')} {verb} (first: {first})"
+
+    short, dependent, parts = blank & (n_obs >= min_obs), ~blank & (rank < parameters), []
+    if short.any():
+        parts.append(f"{share(short, f'have fewer rows than the {parameters:,} parameters')}.")
+    if dependent.any():
+        parts.append(f"{share(dependent, 'have dependent or constant columns')}.")
+    if parts and options.collinear == "raise":
+        raise ValueError(f'{" ".join(parts)} Pass collinear="min_norm" or "drop" to go on.')
+    if parts:
+        remedy = "slopes of least norm" if options.collinear == "min_norm" else "a slope of 0"
+        parts += ["Fits with too few rows are NaN."] * bool(short.any())
+        parts += [f"Dependent columns get {remedy}."] * bool(dependent.any())
+        warn(f"{' '.join(parts)} See `n_obs` and `rank`.", RankWarning)
+    if (poor := fits.condition > _FULLY_ACCURATE_CONDITION).any():
+        digits = _digits_left(fits.condition[poor].max())
+        worst = f"Trust about {counted(digits, 'digit')} of the worst"
         warn(
-            f"{cause}: trust about {counted(digits, 'digit')} of the fit. {remedy}", AccuracyWarning
+            f"{share(poor, 'have nearly dependent columns')}. "
+            f"{worst if digits > 0 else 'Those with no sure digit are NaN'}: see `condition`. "
+            f"{_CONDITION_REMEDY}",
+            AccuracyWarning,
         )
+
+
+def _digits_left(condition: float) -> int:
+    return math.floor(-math.log10(10 * condition * 2.0**-53))
 
 
 def _columns(fit: "Fit", status: Status) -> str:

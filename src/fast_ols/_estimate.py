@@ -2,13 +2,14 @@
 
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, NoReturn, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from . import _core, _saved
+from ._base import Result
 from ._diagnosis import Status
-from ._inputs import Data, Layout, check_shapes, check_width, has_dask, read, read_columns
+from ._inputs import Data, Layout, has_dask
 from ._options import Options
 from ._robust import Spread
 from ._types import Array, PerTarget
@@ -20,10 +21,8 @@ class Design(Protocol):
     def read(self, X: Any, y: Any = None, *, with_target: bool) -> Data: ...
 
 
-class Estimate:
+class Estimate(Result):
     _solution: _core.Solution
-    _options: Options
-    _layout: Layout
     _spread: Spread | None = None
     _design: Design | None = None
 
@@ -33,11 +32,9 @@ class Estimate:
         fields["_options"] = options
         fields["_layout"] = layout
 
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError(f"A Fit is immutable: {name} cannot be set.")
-
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"A Fit is immutable: {name} cannot be deleted.")
+    @property
+    def _widths(self) -> tuple[int, int]:
+        return self._solution.features, self._solution.targets
 
     def __getstate__(self) -> dict[str, Any]:
         """As docs/formats.md describes. Cached results are left out."""
@@ -60,14 +57,6 @@ class Estimate:
             _design=state["design"],
         )
 
-    def _shaped(self, values: Any, axis: int = -1) -> Any:
-        """Makes a result read-only, and drops its axis of targets if y was a vector."""
-        values = np.asarray(values)
-        if self._layout.vector_target:
-            values = values.squeeze(axis)
-        values.flags.writeable = False
-        return values if values.ndim else float(values)
-
     @cached_property
     def coef(self) -> Array:
         """The slopes: shape (p,), or (p, k) for k targets."""
@@ -78,16 +67,6 @@ class Estimate:
     def intercept(self) -> PerTarget:
         """Zero if the model has none."""
         return self._shaped(self._solution.intercepts())
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        """The name of each row of `coef`: a frame's own, or x0, x1 and so on."""
-        return self._layout.names or tuple(f"x{j}" for j in range(self._solution.features))
-
-    @cached_property
-    def target_names(self) -> tuple[str, ...]:
-        numbered = tuple(f"y{t}" for t in range(self._solution.targets))
-        return self._layout.target_names or (("y",) if self._layout.vector_target else numbered)
 
     @cached_property
     def dependent(self) -> tuple[str, ...]:
@@ -111,9 +90,7 @@ class Estimate:
         solution = self._solution
         if self._options.weight_type == "analytic":
             return solution.rows
-        total = float(np.ldexp(solution.scaled_weight, solution.weight_exponent))
-        # Weights pass through a square root, which may cost the sum its last digits.
-        return round(total) if abs(total - round(total)) <= 1e-13 * total else total
+        return int(solution.count) if solution.count.is_integer() else solution.count
 
     @property
     def n_dropped(self) -> int:
@@ -164,15 +141,7 @@ class Estimate:
     def _read(self, X: Any, y: Any = None, *, with_target: bool = False) -> Data:
         if self._design is not None:
             return self._design.read(X, y, with_target=with_target)
-        if with_target:
-            data = read(X, y, layout=self._layout, allow_empty=True)
-        else:
-            data = Data(read_columns(X, "X", self._layout.names))
-            check_shapes(data, allow_empty=True)
-        check_width(data.x, "X", self._solution.features)
-        if data.y is not None:
-            check_width(data.y, "y", self._solution.targets)
-        return data
+        return super()._read(X, y, with_target=with_target)
 
     def _evaluate(self, data: Data, first_row: int = 0) -> Array:
         with data.explaining(first_row):

@@ -5,7 +5,7 @@ from typing import Any
 
 from . import _core
 from ._diagnosis import diagnose
-from ._inputs import Data, Layout, has_dask, read
+from ._inputs import Data, Layout, check_size, has_dask, read
 from ._labels import Labels
 from ._options import Options, cached_options
 from ._result import Fit
@@ -77,11 +77,7 @@ def fit(
 
 def fit_data(data: Data, options: Options, clusters: Sequence[Labels] = ()) -> Fit:
     """`fit`, for data that has been read."""
-    if min(data.rows, data.x.count) > _core.LARGEST_SIDE:
-        raise ValueError(
-            f"X has shape ({data.rows}, {data.x.count}), but its rows or its columns must number "
-            f"at most {_core.LARGEST_SIDE:,}. An iterative solver suits a problem of this size."
-        )
+    check_size(data.rows, data.x.count)
     with data.explaining():
         result = to_fit(_core.fit(*data.blocks, options.settings), options, data.layout)
     if options.robust and result._has_errors:

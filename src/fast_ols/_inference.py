@@ -39,13 +39,6 @@ class Inference(Estimate):
     def _has_errors(self) -> bool:
         return self.df_resid > 0 and not self._solution.through_rows
 
-    def _refuse_ridge(self) -> None:
-        if self._options.ridge:
-            raise ValueError(
-                "A ridge fit has no standard errors, tests or intervals: its coefficients are "
-                "biased. Fit with ridge=0 for those."
-            )
-
     @cached_property
     def _basis(self) -> _core.Inference:
         return _core.Inference(self._solution, self._options.settings)

@@ -64,20 +64,25 @@ class Data(NamedTuple):
         return {name: part for name, part in parts if part is not None}
 
     @contextmanager
-    def explaining(self, first_row: int = 0) -> Iterator[None]:
-        """Words the core's complaint about a cell. `first_row` is this data's place in a stream."""
+    def explaining(self, first_row: int = 0, rows_in_each: int = 0) -> Iterator[None]:
+        """Words the core's complaint about a cell.
+
+        `first_row` is this data's place in a stream. `rows_in_each` is for a stack of problems.
+        """
         try:
             yield
         except _core.BadValue as error:
             kind, row, column, incomplete = error.args
-            raise ValueError(self._describe(kind, first_row + row, column, incomplete)) from None
+            place = f"row {first_row + row}"
+            if rows_in_each:
+                place = "problem {}, row {}".format(*divmod(row, rows_in_each))
+            raise ValueError(self._describe(kind, place, column, incomplete)) from None
 
-    def _describe(self, kind: str, row: int, column: int, incomplete: int) -> str:
+    def _describe(self, kind: str, place: str, column: int, incomplete: int) -> str:
         for argument, part in self.named().items():  # noqa: B007
             if column < part.count:
                 break
             column -= part.count
-        place = f"row {row}"
         if part.names is not None or not part.is_vector:
             place += f", column {listed([part.names[column] if part.names else column])}"
         if kind == "negative":
@@ -185,8 +190,8 @@ def read_columns(value: Any, argument: str, names: Sequence[str] | None = None) 
     return Columns(to_piece(array), len(array), 1 if is_vector else array.shape[1], is_vector)
 
 
-def check_aligned(parts: dict[str, Any]) -> None:
-    """Each part has `rows` and `row_labels`, and all must agree."""
+def check_aligned(parts: dict[str, Any]) -> Any:
+    """Each part has `rows` and `row_labels`, and all must agree. Returns the labels, if any."""
     (first_name, first), *others = parts.items()
     for name, part in others:
         if part.rows != first.rows:
@@ -203,6 +208,7 @@ def check_aligned(parts: dict[str, Any]) -> None:
                 f"The pandas indexes of {indexed[0][0]} and {name} differ, so their rows may not "
                 "match. Align them, or pass .to_numpy() to match rows by position."
             )
+    return indexed[0][1] if indexed else None
 
 
 def read(
@@ -222,6 +228,44 @@ def read(
     )
     check_shapes(data, allow_empty=allow_empty)
     return data
+
+
+def read_stacks(
+    X: Any, y: Any, weights: Any = None, *, with_target: bool = True
+) -> tuple[Data, tuple[int, int]]:
+    """Reads a stack of problems as one problem after another. Also returns (batch, n)."""
+    x = to_numbers(X, "X")
+    if x.ndim != 3:
+        raise ValueError(
+            f"X has shape {x.shape}, but must have shape (batch, n, p). For one predictor, pass "
+            "X[..., None]. For problems of different sizes, use fit_groups."
+        )
+    shape: tuple[int, int] = x.shape[:2]
+    if x.size == 0:
+        raise ValueError(f"X is empty: its shape is {x.shape}.")
+
+    def stacked(value: Any, argument: str) -> Columns:
+        array = to_numbers(value, argument)
+        if array.shape[:2] != shape or array.ndim > 3:
+            raise ValueError(f"{argument} has shape {array.shape}, but X needs it to be {shape}.")
+        layers = array[..., None] if array.ndim == 2 else array
+        return Columns(to_piece(layers), shape[0] * shape[1], layers.shape[2], array.ndim == 2)
+
+    data = Data(
+        stacked(x, "X"),
+        stacked(y, "y") if with_target else None,
+        None if weights is None else stacked(weights, "weights"),
+    )
+    check_shapes(data)
+    return data, shape
+
+
+def check_size(rows: int, columns: int) -> None:
+    if min(rows, columns) > _core.LARGEST_SIDE:
+        raise ValueError(
+            f"X has shape ({rows}, {columns}), but its rows or its columns must number "
+            f"at most {_core.LARGEST_SIDE:,}. An iterative solver suits a problem of this size."
+        )
 
 
 def check_shapes(data: Data, *, allow_empty: bool = False) -> None:

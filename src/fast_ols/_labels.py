@@ -65,7 +65,7 @@ def _read(value: Any, argument: str) -> list[Labels]:
             "Pass the column itself, not its name."
         )
     array = array if np.ma.isMaskedArray(array) else np.asarray(array)
-    return [_from_array(column, argument) for column in (array.T if array.ndim == 2 else [array])]
+    return [from_array(column, argument) for column in (array.T if array.ndim == 2 else [array])]
 
 
 def _is_column(item: Any) -> bool:
@@ -103,7 +103,7 @@ def _checked(labels: Labels, first_rows: Any) -> Labels:
     return labels
 
 
-def _from_array(array: Any, argument: str) -> Labels:
+def from_array(array: Any, argument: str) -> Labels:
     if type(array) is not np.ndarray and np.ma.is_masked(array):
         raise _MissingLabel(array.mask.argmax())
     array = np.asarray(array)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from ._result import Fit
 
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LINE_COLOUR = "#d1495b"
 _MOST_TARGETS = 8
 _CURVE_POINTS = 256
@@ -73,12 +74,16 @@ def plot(fit: "Fit", X: Any, y: Any, alpha: float, targets: Sequence[int]) -> "F
     return figure
 
 
+def plain_text(name: str) -> str:
+    """A user's name, short enough for an axis. Draw it with AS_TEXT."""
+    text = printable(name)
+    return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
+
+
 def _label(axes: "Axes", title: str, x: str, y: str) -> None:
     axes.set_title(title)
-    for setter, name in ((axes.set_xlabel, x), (axes.set_ylabel, y)):
-        text = printable(name)
-        text = text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
-        setter(text, parse_math=False, usetex=False)
+    axes.set_xlabel(plain_text(x), **AS_TEXT)
+    axes.set_ylabel(plain_text(y), **AS_TEXT)
     axes.spines[["top", "right"]].set_visible(False)
 
 

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ._errors import listed
 from ._estimate import Design
 from ._inference import Inference
 
@@ -28,21 +27,6 @@ class Fit(Inference):
         if "_basis" in vars(self):
             vars(result)["_basis"] = self._basis
         return result
-
-    def _chosen_targets(self, target: str | int | None) -> range:
-        """The places of all targets, or of the one with this name or number."""
-        names = self.target_names
-        places = range(len(names))
-        if target is None:
-            return places
-        if target in names:
-            target = names.index(target)
-        if not isinstance(target, int | np.integer) or target not in places:
-            raise ValueError(
-                f"target must be one of {listed(names)}, or a number from 0 to {places[-1]}, "
-                f"not {target!r}."
-            )
-        return places[target : target + 1]
 
     def summary(
         self, alpha: float = 0.05, *, target: str | int | None = None, max_rows: int | None = 100

@@ -1,0 +1,117 @@
+"""Reads the times of a rolling fit, and puts its window and half-life in their units."""
+
+import datetime
+import math
+import numbers
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _frames
+from ._inputs import refuse_dask
+from ._options import check_integer
+
+
+class Times(NamedTuple):
+    values: NDArray[Any]  # a copy: datetime64, timedelta64, int64 or float64
+    row_labels: Any
+
+    @property
+    def rows(self) -> int:
+        return len(self.values)
+
+    @property
+    def ticks(self) -> NDArray[Any]:
+        return self.values if self.values.dtype.kind == "f" else self.values.view(np.int64)
+
+
+def read_times(value: Any) -> Times:
+    refuse_dask(value, "times")
+    wrapped = _frames.wrap(value, "times")
+    # narwhals gives times that have a zone in UTC.
+    array = np.asanyarray(value) if wrapped is None else wrapped.to_numpy()
+    if array.ndim != 1:
+        raise ValueError(
+            f"times must hold one time for each row, but has shape {array.shape}. "
+            "Pass the column itself, not its name."
+        )
+    if array.dtype == object and len(array) and isinstance(array[0], datetime.date):
+        array = array.astype("datetime64")
+    if array.dtype.kind not in "Mmiuf":
+        raise TypeError(
+            f"times has dtype {array.dtype}, but must be dates or numbers. Parse text first, "
+            "with pandas.to_datetime or astype('datetime64')."
+        )
+    if array.dtype.kind == "u" and array.max(initial=0) >= 2**63:
+        raise ValueError("times has integers beyond int64. Subtract the first time from them.")
+    kinds = {"i": np.int64, "u": np.int64, "f": np.float64}
+    values = np.array(array, kinds.get(array.dtype.kind, array.dtype.newbyteorder("=")))
+    if (bad := ~np.isfinite(values) | np.ma.getmask(array)).any():
+        raise ValueError(f"times is missing or infinite in row {bad.argmax()}. Remove that row.")
+    return Times(values, _frames.row_labels(value))
+
+
+def _to_timedelta(value: Any, name: str) -> Any:
+    """A numpy duration, or None if `value` is no duration."""
+    if isinstance(value, str):
+        import pandas as pd
+
+        # pandas would read a bare number as nanoseconds.
+        if not value.strip()[-1:].isalpha() and ":" not in value:
+            raise ValueError(f"{name}={value!r} has no unit. Write it like '30D' or '90min'.")
+        try:
+            value = pd.Timedelta(value)
+        except ValueError as error:
+            raise ValueError(f"{name}={value!r} is no duration ({error}).") from None
+    if isinstance(value, datetime.timedelta):
+        return value.to_numpy() if hasattr(value, "to_numpy") else np.timedelta64(value)
+    return value if isinstance(value, np.timedelta64) else None
+
+
+def _in_ticks(duration: Any, name: str, times: NDArray[Any]) -> Fraction:
+    tick = np.dtype(times.dtype.str.replace("M8", "m8"))
+    try:
+        common = np.promote_types(duration.dtype, tick)
+    except TypeError:
+        raise ValueError(
+            f"{name} is in {duration.dtype} and times in {times.dtype}, but months and years have "
+            "no fixed length. Give both in days, or both in months."
+        ) from None
+    own, other = (int(np.ones((), t).astype(common).view(np.int64)) for t in (duration.dtype, tick))
+    return Fraction(int(duration.astype(np.int64)) * own, other)
+
+
+def to_span(value: Any, name: str, times: Times | None) -> Fraction | float:
+    """A positive length of time, in ticks of `times`, or in rows if there are none."""
+    duration = _to_timedelta(value, name)
+    dated = times is not None and times.values.dtype.kind in "Mm"
+    span: Any = value
+    if times is not None and dated and duration is not None:
+        span = _in_ticks(duration, name, times.values)
+    elif duration is not None:
+        raise TypeError(f"{name} is a duration, so times= must give the date of each row.")
+    elif isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, a duration or None, not {value!r}.")
+    elif dated:
+        raise TypeError(
+            f"times holds dates, so {name} must be a duration such as np.timedelta64({value}, 'D')."
+            " To count rows, leave out times=."
+        )
+    if not 0 < span < math.inf:
+        raise ValueError(f"{name} must be positive and finite, not {value!r}.")
+    return span  # type: ignore[no-any-return]
+
+
+def to_length(window: Any, times: Times | None) -> int | float:
+    """A row is in the window while its age in ticks is below this. Zero stands for no limit."""
+    if window is None:
+        return 0
+    span = to_span(window, "window", times)
+    if times is None:
+        check_integer("window", window, 1)
+    elif times.values.dtype.kind == "f":
+        return float(span)
+    whole = int(span) if isinstance(span, numbers.Integral) else math.ceil(span)
+    return whole if whole < 2**64 else 0
