@@ -78,7 +78,7 @@ def test_units_that_leave_no_digit_raise(rng):
     np.testing.assert_allclose(fast_ols.fit(X, y, collinear="drop").predict(X), y, atol=1e-9)
 
 
-@pytest.mark.parametrize("p", [30, 1024, 1025])
+@pytest.mark.parametrize("p", [30, pytest.param(1024, marks=pytest.mark.slow), 1025])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_dependent_rows_are_fitted_by_least_squares(rng, p, intercept):
     X, Y = rng.standard_normal((12, 5)) @ rng.standard_normal((5, p)), rng.standard_normal((12, 2))
