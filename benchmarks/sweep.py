@@ -1,6 +1,7 @@
 """Hunts for slow cases: every entry point beside its best peer, sorted by ratio.
 
     python benchmarks/sweep.py [SECTION ...] [--seed 0] [--count 60] [--job NAME ...]
+                               [--least-cells 1e6] [--rounds 1]
     python benchmarks/sweep.py --case "n=1000 p=20 job=predict layout=F" ...
 
 `random` draws --count cases. `real` reads the folder that FAST_OLS_DATA names. The other sections
@@ -98,7 +99,7 @@ CLIFFS = {
 }
 
 
-def random_case(rng, job):
+def random_case(rng, job, least_cells):
     def pick(*choices):
         return choices[rng.integers(len(choices))]
 
@@ -106,7 +107,8 @@ def random_case(rng, job):
         return round(np.exp(rng.uniform(np.log(low), np.log(high))))
 
     p = between(1, {"formula": 30, "plot": 10, "summary": 200}.get(job, 600))
-    n = between(max(10, 3 * p), MOST_CELLS.get(job, USUAL_CELLS) / p)
+    most_cells = max(least_cells, MOST_CELLS.get(job, USUAL_CELLS))
+    n = between(max(10, 3 * p, least_cells / p), most_cells / p)
     dtype = pick(*["float64"] * 5, "float32", "float32", "int64", "int16")
     layout = pick("C", "C", "C", "F", "F", "pandas", pick(*FRAMES), pick(*VIEWS))
     case = Case(n, p, job, dtype=dtype, layout=layout)
@@ -134,10 +136,10 @@ def random_case(rng, job):
     return case
 
 
-def random_cases(seed, count, names):
+def random_cases(seed, count, names, least_cells):
     rng = np.random.default_rng(seed)
     names = names or [*jobs.JOBS, "fit", "fit", "fit", "stderr", "stderr"]
-    return [random_case(rng, names[index % len(names)]) for index in range(count)]
+    return [random_case(rng, names[index % len(names)], least_cells) for index in range(count)]
 
 
 def real_files():
@@ -177,10 +179,11 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=60)
     parser.add_argument("--job", nargs="+", choices=jobs.JOBS, help="draw only these jobs")
+    parser.add_argument("--least-cells", type=float, default=0, help="draw no smaller X")
     parser.add_argument("--case", nargs="+", type=Case.parse, default=[], help="as a row names it")
     parser.add_argument("--rounds", type=int, default=1, help="turns that each rival takes")
     arguments = parser.parse_args()
-    drawn = random_cases(arguments.seed, arguments.count, arguments.job)
+    drawn = random_cases(arguments.seed, arguments.count, arguments.job, arguments.least_cells)
     sections = {"random": drawn, "real": [], **CLIFFS}
     if unknown := set(arguments.sections) - set(sections):
         parser.error(f"no section is named {unknown.pop()}")
