@@ -124,7 +124,7 @@ def test_deleted_rows_can_leave_a_wide_problem(rng, n):
     assert (weighted.n_dropped, dropped.n_dropped) == (0, n - 6)
 
 
-@pytest.mark.parametrize("n", [63, 257, 530])
+@pytest.mark.parametrize("n", [63, 257, pytest.param(530, marks=pytest.mark.slow)])
 def test_many_rows_at_any_thread_count(rng, n):
     X, Y = rng.standard_normal((n, 1100)), rng.standard_normal((n, 2))
     fits = [fast_ols.fit(X, Y, intercept=False, threads=threads) for threads in (1, 2, 7)]
