@@ -106,6 +106,29 @@ def test_the_bits_do_not_depend_on_the_threads(rng):
     assert_as_fit(one, 0, X[labels == 0], y[labels == 0])
 
 
+@pytest.mark.parametrize(("p", "k"), [(1, 1), (3, 1), (4, 3), (14, 1), (15, 1)])
+@pytest.mark.parametrize("count", [3, 300])
+def test_shuffled_groups_equal_sorted_ones(rng, p, k, count, kernel):
+    X, Y = 1e6 + rng.standard_normal((40_000, p)), rng.standard_normal((40_000, k))
+    labels, w = rng.integers(count, size=len(X)), rng.integers(3, size=len(X))
+    X[:50, 0] = np.nan
+    one, seven = (fit_groups(X, Y, labels, weights=w, missing="drop", threads=t) for t in (1, 7))
+    assert bits(one) == bits(seven)
+    order = np.argsort(labels)
+    expected = fit_groups(X[order], Y[order], labels[order], weights=w[order], missing="drop")
+    for name in ("coef", "stderr", "r2", "n_obs"):
+        np.testing.assert_allclose(getattr(one, name), getattr(expected, name), 1e-10, 1e-13)
+
+
+@pytest.mark.parametrize("kind", MARKETS)
+def test_shuffled_market_data_keeps_the_promise(rng, kind):
+    X, y = market(rng, kind, 30_000, 3)
+    X[:, 1] = np.where(np.arange(len(y)) % 11, X[0, 1], X[1, 1])  # whose roundings all agree
+    labels = rng.integers(4, size=len(y))
+    fits = quietly(fit_groups, X, y, labels)
+    assert_exact(fits, 2, X[labels == 2], y[labels == 2])
+
+
 def test_one_warning_counts_the_odd_groups(rng):
     X, y = plain(rng, 43, 2)
     labels = np.repeat(list("abcdef"), [10, 2, 10, 1, 10, 10])
@@ -169,6 +192,8 @@ def test_a_masked_batch_is_ragged(rng):
         (lambda X, y: fit_groups(X, y, [0] * 20, weights=0 * y), "No rows are left"),
         (lambda X, y: fit_groups(X, y, [0] * 20, weights=-abs(y)), "negative value in row 0"),
         (lambda X, y: fit_groups(X, np.r_[y[:19], np.inf], [0] * 19 + [1]), "infinity in row 19"),
+        (lambda X, y: fit_groups(X, np.r_[y[:19], np.nan], [0, 1] * 10), "missing value .* row 19"),
+        (lambda X, y: fit_groups(X, y, [0, 1] * 10, weights=[1] * 19 + [-1]), "negative"),
         (lambda X, y: fit_batch(X, y), r"\(batch, n, p\)"),
         (lambda X, y: fit_batch(X.reshape(2, 10, 2), y), r"y has shape \(20,\)"),
         (lambda X, y: fit_batch(X.reshape(2, 10, 2), None), "y must be an array"),

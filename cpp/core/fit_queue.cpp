@@ -9,10 +9,11 @@ namespace {
 
 enum Note : Index { kRows, kRidge, kSound, kNotes };
 
-LaneTolerances lane_tolerances(Digits digits, Index features) {
+LaneTolerances lane_tolerances(Digits digits, Index features, Index terms) {
   const bool exact = digits == Digits::extended;
   // The lanes also solve in the precision of their sums, which about doubles the noise.
-  const double noise = 2 * noise_of(exact ? Precision::extended : Precision::float64, features);
+  const double noise = 2 * std::max(noise_of(precision_of(digits), features),
+                                    kRoundoffsPerTerm * static_cast<double>(terms) * kRoundoff);
   return {.noise = noise,
           .rss_noise = exact ? kExtendedNoise : noise,
           .coefficients = kCoefficientTolerance,
@@ -32,12 +33,12 @@ Matrix slots(Index columns, Digits digits = Digits::float64) {
 
 }  // namespace
 
-FitQueue::FitQueue(const Family& family, Digits digits, Workers& workers)
+FitQueue::FitQueue(const Family& family, Digits digits, Workers& workers, Index terms)
     : family_(family),
       workers_(workers),
       packed_{family.table.features(), family.table.targets()},
       fields_(family.fields()),
-      tolerances_(lane_tolerances(digits, packed_.features)),
+      tolerances_(lane_tolerances(digits, packed_.features, terms)),
       sums_(slots(packed_.size(), digits)),
       records_(slots(fields_.size)),
       target_centres_(slots(packed_.targets)),
@@ -52,9 +53,9 @@ void FitQueue::start() {
   tolerances_.zeros_are_exact = true;
 }
 
-void FitQueue::set_centres(const std::vector<double>& centres, Index count) {
+void FitQueue::set_centres(const double* centres, Index count) {
   const Index p = packed_.features, slot = std::ssize(tickets_);
-  for (Index j = 0; j < std::ssize(centres); ++j) {
+  for (Index j = 0; j < p + packed_.targets; ++j) {
     std::fill_n(j < p ? &records_(slot, fields_.centre + j) : &target_centres_(slot, j - p), count,
                 centres[j]);
   }

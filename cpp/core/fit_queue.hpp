@@ -14,7 +14,8 @@ class FitQueue {
  public:
   static constexpr Index kSlots = 64;
 
-  FitQueue(const Family& family, Digits digits, Workers& workers);
+  // `terms` is the length of the float64 sums, if they are longer than those of a panel's lane.
+  FitQueue(const Family& family, Digits digits, Workers& workers, Index terms = 0);
 
   // Call this before summing, as it starts to watch this thread for underflow.
   void start();
@@ -23,7 +24,7 @@ class FitQueue {
   // Where the packed sums of the next fits go. A further vector of rows may be written to.
   View vacant_sums(Index count) const { return sums_.row_range(std::ssize(tickets_), count); }
   // Sets the centres of [X y] for the next fits.
-  void set_centres(const std::vector<double>& centres, Index count);
+  void set_centres(const double* centres, Index count);
   // Takes in the next fit, which the caller knows by `id`.
   void push(Index id, const Ticket& ticket);
 

@@ -4,6 +4,7 @@
 
 #include "core/fit_queue.hpp"
 #include "core/panel_products.hpp"
+#include "core/shuffled_groups.hpp"
 
 namespace fast_ols {
 namespace {
@@ -17,6 +18,7 @@ struct Groups {
   const Family& family;
   const Partition& partition;
   const std::int32_t* places;
+  const std::vector<std::uint8_t>& fitted;
 
   Index record(Index g) const { return places ? places[g] : g; }
 
@@ -29,7 +31,7 @@ struct Groups {
   // In about the time that reading one cell takes.
   Index work(Index g) const {
     const Index columns = family.table.columns() + 1, p = family.table.features();
-    return (partition.rows(g).count + 32 + 4 * p) * columns * (1 + p / 32);
+    return fitted[g] ? 0 : (partition.rows(g).count + 32 + 4 * p) * columns * (1 + p / 32);
   }
 
   void fit_whole(Index g, Effort effort, Workers& workers) const {
@@ -73,7 +75,7 @@ class GroupLanes {
       const Rows next = i + 1 < count ? partition.rows(chosen[i + 1]) : Rows{0, 0};
       const Index used = sums_.add(rows, total_, {}, next).rows;
       move_sums_to_queue(rows);
-      queue_.set_centres(plan_.frame.centre, 1);
+      queue_.set_centres(plan_.frame.centre.data(), 1);
       queue_.push(chosen[i], {groups_.record(chosen[i]), used, used});
     }
     return queue_.finish();
@@ -147,6 +149,7 @@ void fit_all(const Groups& groups, Workers& workers) {
   workers.for_each(tasks, [&](Index task, int slot) {
     std::vector<Index> left;
     for (Index g = bounds[task]; g < bounds[task + 1]; ++g) {
+      if (groups.fitted[g]) continue;
       if (groups.suits_lanes(g)) {
         left.push_back(g);
       } else if (!is_huge(g)) {
@@ -163,10 +166,14 @@ void fit_all(const Groups& groups, Workers& workers) {
 
 }  // namespace
 
-void fit_groups(const Family& family, const Partition& partition, const std::int32_t* places,
+void fit_groups(const Family& family, Partition partition, const std::int32_t* places,
                 Workers& workers) {
+  std::vector<std::uint8_t> fitted(partition.groups());
+  fit_shuffled_groups(family, partition, places, fitted, workers);
+  if (std::all_of(fitted.begin(), fitted.end(), std::identity{})) return;
+  partition.arrange(workers);
   try {
-    fit_all({family, partition, places}, workers);
+    fit_all({family, partition, places, fitted}, workers);
   } catch (const BadValue&) {
     // Report the table's first, not whichever a thread met.
     check_values(family.table, family.table.all_rows(), family.reading.missing, workers);

@@ -7,7 +7,7 @@
 namespace fast_ols {
 
 // Group g gets the record places[g], or record g if `places` is null. Throws BadValue.
-void fit_groups(const Family& family, const Partition& partition, const std::int32_t* places,
+void fit_groups(const Family& family, Partition partition, const std::int32_t* places,
                 Workers& workers);
 
 }  // namespace fast_ols

@@ -1,10 +1,13 @@
 #include "core/labels.hpp"
 
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <memory>
 #include <stdexcept>
 #include <string_view>
+#include <tuple>
 
 namespace fast_ols {
 namespace {
@@ -53,14 +56,53 @@ class Codebook {
   std::int32_t size_ = 0;
 };
 
+// Integers within a range no longer than their number need no hashing. Returns false for others.
+template <class Integer>
+bool encode_by_value(const Labels labels, std::int32_t* codes, std::vector<Index>& first_rows,
+                     Workers& workers) {
+  constexpr Index kChunk = 1 << 12;
+  const auto value = [&](Index row) {
+    Integer label;
+    std::memcpy(&label, labels.data + row * labels.stride, sizeof label);
+    return static_cast<std::uint64_t>(static_cast<std::int64_t>(label));
+  };
+  if (labels.count < kChunk || labels.count > std::numeric_limits<std::int32_t>::max())
+    return false;
+  // The table covers this range on each side of the first label. Only pages in use are touched.
+  const auto reach = static_cast<std::uint64_t>(labels.count), least = value(0) - reach;
+  const std::unique_ptr<std::int32_t, void (*)(void*)> table(
+      static_cast<std::int32_t*>(std::calloc(2 * reach, sizeof(std::int32_t))), std::free);
+  if (!table) throw std::bad_alloc();
+  for (Index first = 0; first < labels.count; first += 16 * kChunk) {
+    workers.checkpoint();
+    for (Index row = first, end = std::min(first + 16 * kChunk, labels.count); row < end; ++row) {
+      const std::uint64_t place = value(row) - least;
+      if (place >= 2 * reach) return false;
+      std::int32_t& number = table.get()[place];  // the code plus one
+      if (number == 0) [[unlikely]] {
+        first_rows.push_back(row);
+        number = static_cast<std::int32_t>(first_rows.size());
+      }
+      codes[row] = number - 1;
+    }
+  }
+  return true;
+}
+
 // A label of up to eight bytes is its own digest. Width 0 stands for any other.
 template <std::size_t Width>
 std::vector<Index> encode(const Labels& labels, std::int32_t* codes, Workers& workers) {
   const auto text = [&](Index row) {
     return std::string_view(labels.data + row * labels.stride, Width ? Width : labels.width);
   };
-  Codebook book;
   std::vector<Index> first_rows;
+  if constexpr (Width > 0) {
+    using Integers = std::tuple<std::int8_t, std::int16_t, std::int32_t, std::int64_t>;
+    using Integer = std::tuple_element_t<std::countr_zero(Width), Integers>;
+    if (encode_by_value<Integer>(labels, codes, first_rows, workers)) return first_rows;
+    first_rows.clear();
+  }
+  Codebook book;
   for (Index row = 0; row < labels.count; ++row) {
     if (row % (1 << 16) == 0) workers.checkpoint();
     if (row > 0 && text(row) == text(row - 1)) {

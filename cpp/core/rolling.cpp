@@ -66,7 +66,7 @@ class WindowLanes {
         lasts[count++] = window.last - front;
       }
       kernels().add_rows(queue_.vacant_sums(count), before_, firsts, after_, lasts);
-      queue_.set_centres(plan_.frame.centre, count);
+      queue_.set_centres(plan_.frame.centre.data(), count);
       for (; count > 0; --count, ++i) queue_.push(first_id + i, windows_.ticket(run[i], run_));
     }
   }
@@ -210,8 +210,9 @@ class WholeWindows {
 
 }  // namespace
 
-void fit_rolling(const Family& family, const Partition& partition, const WindowRule& rule,
+void fit_rolling(const Family& family, Partition partition, const WindowRule& rule,
                  Workers& workers) {
+  partition.arrange(workers);
   const Windows windows(family, partition, rule, workers);
   const std::vector<Index> bounds = windows.task_bounds();
   const Index tasks = std::ssize(bounds) - 1;

@@ -8,7 +8,7 @@ namespace fast_ols {
 
 // Each row gets its record, and a forecast from the window that ends just before it in its group.
 // Throws BadValue and UnsortedTimes.
-void fit_rolling(const Family& family, const Partition& partition, const WindowRule& rule,
+void fit_rolling(const Family& family, Partition partition, const WindowRule& rule,
                  Workers& workers);
 
 }  // namespace fast_ols

@@ -6,6 +6,7 @@
 #include "kernels/prepare.hpp"
 #include "kernels/products.hpp"
 #include "kernels/running_sums.hpp"
+#include "kernels/scatter.hpp"
 
 namespace fast_ols {
 
@@ -26,6 +27,7 @@ const Kernels FAST_OLS_TABLE = {
     .add = add,
     .running_sums = running_sums,
     .add_rows = add_rows,
+    .scatter = scatter<>,
     .solve_small = solve_small,
     .spin = spin,
 };

@@ -35,13 +35,6 @@ struct Cells {
   bool byte_swapped;
 };
 
-// Memory that the next panel will read, in pieces of 8 bytes per row of the present one.
-// Asking for it during the arithmetic lets the two overlap.
-struct Upcoming {
-  const char* const* pieces;
-  Index count;
-};
-
 enum class Shape : std::uint8_t {
   rectangle,  // sums(i, j) for every pair
   upper,      // sums(i, j) for i <= j; `right` has at least as many columns as `left`
@@ -120,6 +113,9 @@ struct Kernels {
 
   // out(i, ·) = a(a_rows[i], ·) + b(b_rows[i], ·). All three have a vector of spare rows.
   void (*add_rows)(View out, View a, const Index* a_rows, View b, const Index* b_rows);
+
+  // Stops after a row that brings its group to kMostTerms. Returns the entries done.
+  Index (*scatter)(const ScatteredRows&);
 
   void (*solve_small)(const SmallFits&);
 

@@ -74,6 +74,32 @@ struct SmallFits {
   }
 };
 
+// One group's float64 sums while rows arrive in any order, for Z of a few columns. Column j's
+// products with those up to j lie at start(j), in whole quads. The centre follows them.
+struct GroupSums {
+  static constexpr Index kMostColumns = 16, kMostTerms = 128;
+  // Beside the sum of the weights: the rows that had weight, and the rows since the last flush.
+  static constexpr Index kRows = 1, kTerms = 2;
+  Index columns;
+
+  FAST_OLS_INLINE constexpr Index start(Index j) const { return 4 * (j / 4 + 1) * (j - j / 4 * 2); }
+  FAST_OLS_INLINE constexpr Index centre() const { return start(columns); }
+  FAST_OLS_INLINE constexpr Index size() const { return (centre() + columns + 7) / 8 * 8; }
+};
+
+// A group's centre is its first row that has weight.
+struct ScatteredRows {
+  static constexpr Index kLookahead = 8, kPieceBytes = 256;
+  struct Entry {
+    std::int32_t row, group;
+  };
+  View panel;            // [√w, X, y]
+  const Entry* entries;  // `count` to add, and kLookahead more whose sums are only fetched
+  Index count;
+  double* sums;       // GroupSums, one after another
+  Upcoming upcoming;  // in pieces of kPieceBytes
+};
+
 // out(i, ·) = total + the packed products of the panel's rows up to i, or from i on. `total` is
 // extended and laid out as Sums::products, and then takes in the whole panel.
 struct RunningSums {

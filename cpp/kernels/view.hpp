@@ -42,4 +42,11 @@ struct View {
   FAST_OLS_INLINE View remainders() const { return {lo, nullptr, rows, columns, stride}; }
 };
 
+// Memory that the next panel will read, by default in pieces of 8 bytes per row of this one.
+// Asking for it during the arithmetic lets the two overlap.
+struct Upcoming {
+  const char* const* pieces;
+  Index count;
+};
+
 }  // namespace fast_ols

@@ -7,7 +7,7 @@ from . import _core
 from ._diagnosis import diagnose
 from ._inputs import Data, Layout, check_size, has_dask, read
 from ._labels import Labels
-from ._options import Options, cached_options
+from ._options import Options, to_options
 from ._result import Fit
 from ._robust import read_clusters, second_pass
 from ._types import Collinear, Cov, Missing, Precision, WeightType
@@ -48,14 +48,10 @@ def fit(
         precision: "auto", "extended" for the most digits, or "mixed" for speed on wide data.
         threads: By default, as many as CPU affinity, OMP_NUM_THREADS and threadpoolctl allow.
     """
-    given = (
+    options = to_options(
         intercept, weight_type, ridge, cov, lags, missing, collinear, precision, threads,
         cluster is not None,
     )  # fmt: skip
-    try:
-        options = cached_options(*given)
-    except TypeError:
-        options = Options(*given)
 
     # A small fit takes less time than reading its arguments in Python would.
     if weights is None and cov is None and cluster is None:

@@ -1,8 +1,9 @@
 """`Fits`, the results of many regressions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -30,6 +31,9 @@ class Rows(NamedTuple):
     row_labels: Any = None  # a pandas index
     forecast: Array | None = None
     decays: bool = False
+
+
+_record_fields = lru_cache(_core.record_fields)
 
 
 def _frozen(values: NDArray[Any]) -> NDArray[Any]:
@@ -83,8 +87,8 @@ class Fits(Result):
         return self._shape
 
     def _field(self, name: str, *shape: int) -> Array:
-        first = _core.record_fields(*self._shape)[name]
-        return self._records[:, first : first + int(np.prod(shape))].reshape(len(self), *shape)
+        first = _record_fields(*self._shape)[name]
+        return self._records[:, first : first + math.prod(shape)].reshape(len(self), *shape)
 
     def _by_target(self, name: str) -> Array:
         return self._field(name, self._shape[1])

@@ -7,15 +7,9 @@ from ._diagnosis import diagnose_many
 from ._fits import Fits, Rows
 from ._inputs import Data, check_aligned, check_size, read, read_stacks
 from ._keys import read_groups, to_grouping
-from ._options import Options, check_integer
+from ._options import Options, check_integer, to_options
 from ._times import read_times, to_length, to_span
 from ._types import Collinear, Missing, Precision, WeightType
-
-_OPTIONS = ("intercept", "weight_type", "ridge", "missing", "collinear", "precision", "threads")
-
-
-def _options(arguments: dict[str, Any]) -> Options:
-    return Options(**{name: arguments[name] for name in _OPTIONS})
 
 
 def _finish(
@@ -50,7 +44,9 @@ def fit_groups(
     `groups` is a column of integer, string, date or categorical labels, in any row order, or
     several such columns. The other arguments are those of `fit`.
     """
-    options = _options(locals())
+    options = to_options(
+        intercept, weight_type, ridge, None, None, missing, collinear, precision, threads
+    )
     data = read(X, y, weights)
     check_size(data.rows, data.x.count)
     codes, places, keys = to_grouping(read_groups(groups, data))
@@ -77,7 +73,9 @@ def fit_batch(
     X has shape (batch, n, p), y has (batch, n) or (batch, n, k), and weights has (batch, n).
     The other arguments are those of `fit`.
     """
-    options = _options(locals())
+    options = to_options(
+        intercept, weight_type, ridge, None, None, missing, collinear, precision, threads
+    )
     data, (count, rows_in_each) = read_stacks(X, y, weights)
     check_size(rows_in_each, data.x.count)
     with data.explaining(rows_in_each=rows_in_each):
@@ -116,7 +114,9 @@ def fit_rolling(
 
     The other arguments are those of `fit`.
     """
-    options = _options(locals())
+    options = to_options(
+        intercept, weight_type, ridge, None, None, missing, collinear, precision, threads
+    )
     data = read(X, y, weights)
     check_size(data.rows, data.x.count)
     clock = None if times is None else read_times(times)

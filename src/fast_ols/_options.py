@@ -91,5 +91,12 @@ class Options:
         return Options, tuple(getattr(self, field.name) for field in fields(self))
 
 
-# Checking options takes as long as a small fit. Unhashable values raise TypeError here.
-cached_options = lru_cache(maxsize=64, typed=True)(Options)
+_cached_options = lru_cache(maxsize=64, typed=True)(Options)
+
+
+def to_options(*values: Any) -> Options:
+    """From the fields in order. Checking them takes as long as a small fit, so it is cached."""
+    try:
+        return _cached_options(*values)
+    except TypeError:  # An unhashable value gets its own message.
+        return Options(*values)
