@@ -13,7 +13,7 @@ from cases import Case
 from targets import TARGETS
 from timing import print_row, shown
 
-CHARTED_COLUMNS = (4, 20, 100, 1000)
+CHARTED_COLUMNS = (4, 50, 1000)
 NAMES = {"normal_equations": "numpy, normal equations", "lstsq": "numpy, lstsq"}
 
 
@@ -38,12 +38,12 @@ def print_table(times):
 
 def draw(times, path):
     shapes = sorted({(c.p, c.n) for c in TARGETS["grid"] if c.p in CHARTED_COLUMNS})
-    rows = {f"{n:,} × {p}": times[n, p] for p, n in shapes}
+    rows = {f"{n:,} × {p}": times[n, p] for p, n in shapes if (n, p) in times}
     first = next(iter(rows.values()))
     order = sorted(
         first, key=lambda name: sum(row[name] / row["fast_ols"] for row in rows.values())
     )
-    figure, panels = plt.subplots(1, len(rows), figsize=(9, 2.7), sharey=True, layout="constrained")
+    figure, panels = plt.subplots(1, len(rows), figsize=(8, 2.7), sharey=True, layout="constrained")
     for axes, (title, row) in zip(panels, rows.items(), strict=True):
         lengths = [1000 * row[name] for name in order]
         colours = ["#0072b2" if name == "fast_ols" else "0.7" for name in order]

@@ -18,8 +18,10 @@ from timing import turn
 
 import fast_ols
 
-# Each call runs once untimed, and then for about this long.
+# After its calibration, a call is repeated for about this long.
 SECONDS_EACH = 0.3
+# These take seconds on the large cases, so they run twice and no more.
+SLOW = ("lstsq", "scikit-learn", "statsmodels")
 
 
 def estimator(package):
@@ -56,7 +58,7 @@ LIBRARIES = {
 data_of = lru_cache(maxsize=1)(Case.data)
 
 
-@pytest.mark.benchmark(min_rounds=1, max_time=SECONDS_EACH)
+@pytest.mark.benchmark(min_rounds=2, max_time=SECONDS_EACH)
 @pytest.mark.parametrize("library", LIBRARIES)
 @pytest.mark.parametrize(
     "case", [*TARGETS["grid"], *TARGETS["small"]], ids=lambda c: f"{c.n}x{c.p}_{c.layout}"
@@ -65,7 +67,10 @@ def test_fit(benchmark, case, library):
     call = LIBRARIES[library](*data_of(case)[:2])
     benchmark.group, benchmark.name = label(case), library
     with turn():
-        benchmark(call)
+        if library in SLOW and case in TARGETS["grid"]:
+            benchmark.pedantic(call, rounds=2)
+        else:
+            benchmark(call)
     if benchmark.enabled:
         limits = machine.shares(case, benchmark.stats["min"])
         benchmark.extra_info.update(limits, library=library, case=str(case))
