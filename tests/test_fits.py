@@ -106,6 +106,22 @@ def test_several_label_columns_and_frames_match_by_name(panel, convert):
     assert np.isnan(fits.predict([[1, 1]], [np.array([2]), np.array(["k"])]))
 
 
+def test_labels_that_numpy_would_merge():
+    x, labels = np.arange(8.0), pl.Series(["a", "a\0"] * 4)
+    y = x * ([1, 2] * 4)
+    np.testing.assert_allclose(fit_groups(x, y, labels).residuals(x, y, labels), 0, atol=1e-12)
+
+
+def test_bins_as_labels(panel):
+    fits = fit_groups(panel.a, panel.y, pd.cut(panel.b, [-9, 0, 9]))
+    assert fits.to_frame(backend="pyarrow")["b"].to_pylist() == ["(-9, 0]", "(0, 9]"]
+
+
+def test_a_batch_of_frames_needs_one_order_of_columns(panel):
+    with pytest.raises(ValueError, match="differ in their columns"):
+        fit_batch([panel[["a", "b"]], panel[["b", "a"]]], [panel.y, panel.y])
+
+
 def test_labels_of_another_kind_are_refused(panel):
     fits = fit_groups(panel.a, panel.y, panel.half)
     with pytest.raises(TypeError, match="holds text, but the fits' keys are numbers"):
@@ -123,7 +139,7 @@ def test_indexes_must_agree(panel, argument):
 
 @pytest.mark.parametrize("window", ["7D", pd.Timedelta(hours=150)])
 @pytest.mark.parametrize("zone", [None, "America/New_York"])
-@pytest.mark.parametrize("hold", [pd.Series, pd.DatetimeIndex, pl.from_pandas, pa.array])
+@pytest.mark.parametrize("hold", [pd.Series, pd.DatetimeIndex, pl.from_pandas, pa.array, list])
 def test_windows_of_time_agree_with_pandas(panel, window, zone, hold):
     days = panel.day.dt.tz_localize(zone)
     expected = pd.Series(1, days).rolling(window).sum()

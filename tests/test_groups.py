@@ -78,6 +78,15 @@ def test_the_promise_holds_on_both_sides_of_each_switch(seed):
         assert_exact(fits, i, one.X, one.y, weights=weights[i], intercept=intercept)
 
 
+@pytest.mark.parametrize("rows", [10, 300, 2000])
+def test_r2_is_centred_when_dummies_hold_the_constant(rng, rows, kernel):
+    X = np.column_stack([np.eye(3)[np.arange(4 * rows) % 3], rng.standard_normal(4 * rows)])
+    y = 100 + rng.standard_normal(4 * rows)
+    fits = fit_batch(X.reshape(4, rows, 4), y.reshape(4, rows), intercept=False)
+    for i, part in enumerate(np.split(np.arange(4 * rows), 4)):
+        assert_as_fit(fits, i, X[part], y[part], intercept=False)
+
+
 def test_an_outlier_in_a_groups_first_row(rng):
     X, y = plain(rng, 300, 2)
     X[0, 0], y[100] = 1e10, -1e12

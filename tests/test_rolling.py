@@ -82,6 +82,30 @@ def test_decay_keeps_the_promise(rng, kind, halflife):
         assert_exact(fits, i, X[: i + 1], y[: i + 1], weights=weights, errors=False)
 
 
+@pytest.mark.parametrize(("window", "halflife"), [(2500, None), (None, None), (None, 50)])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("gap", "noise"), [(1e-8, 1e-8), (1e-4, 1e-10)])
+def test_a_close_fit_of_terms_that_cancel(rng, window, halflife, intercept, gap, noise):
+    a, b, c = rng.standard_normal((3, 2600))
+    X = np.column_stack([a, a + gap * b])
+    y = (X[:, 1] - X[:, 0]) / gap + noise * c
+    fits = quietly(fit_rolling, X, y, window, halflife=halflife, intercept=intercept)
+    for i in (2520, 2599):
+        rows = np.arange(i + 1)[-(window or i + 1) :]
+        weights = 0.5 ** ((i - rows) / (halflife or np.inf))
+        options = {"weights": weights, "intercept": intercept, "errors": not halflife}
+        assert_exact(fits, i, X[rows], y[rows], **options)
+
+
+@pytest.mark.parametrize("weight", [1e300, 1e-300])
+def test_decay_of_extreme_weights(rng, weight):
+    X, y = plain(rng, 600, 2)
+    fits = fit_rolling(X, y, None, halflife=2, weights=np.full(600, weight))
+    expected = fit_rolling(X, y, None, halflife=2)
+    np.testing.assert_allclose(fits.coef, expected.coef, 1e-9)
+    np.testing.assert_allclose(fits.sigma, expected.sigma * np.sqrt(weight), 1e-8)
+
+
 @pytest.mark.parametrize("fault", [1e10, -1e300, np.nan, "flat"])
 @pytest.mark.parametrize("row", [100, 119, 120, 255])
 def test_a_fault_leaves_no_trace(rng, fault, row, kernel):

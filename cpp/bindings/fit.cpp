@@ -44,16 +44,39 @@ Solution fit_table(const Table& table, const Settings& settings) {
   });
 }
 
-// The solution, and whether there is nothing to say about it. None for anything but two valid
-// numpy arrays: _inputs.py reads the rest, and words every error.
-py::object fit_if_plain(py::handle x, py::handle y, const Settings& settings) {
+// The rows of a plain numpy array of real numbers that is not empty, else 0.
+Index rows_of(py::handle object) {
   static const PyTypeObject* ndarray = Py_TYPE(py::array_t<double>().ptr());
-  const auto rows_of = [](py::handle object) -> Index {
-    if (Py_TYPE(object.ptr()) != ndarray) return 0;
-    const auto array = py::reinterpret_borrow<py::array>(object);
-    const bool real = std::string_view("fiub").find(array.dtype().kind()) != std::string_view::npos;
-    return real && (array.ndim() == 1 || array.ndim() == 2) && array.size() ? array.shape(0) : 0;
-  };
+  if (Py_TYPE(object.ptr()) != ndarray) return 0;
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  const bool real = std::string_view("fiub").find(array.dtype().kind()) != std::string_view::npos;
+  return real && (array.ndim() == 1 || array.ndim() == 2) && array.size() ? array.shape(0) : 0;
+}
+
+py::array predict_table(const Table& table, const Solution& solution, const Settings& settings) {
+  const auto result = new_array(table.rows(), solution.targets());
+  released(settings.threads, [&](Workers& workers) {
+    predict(table, solution, settings.reading.missing, result.second, workers);
+  });
+  return result.first;
+}
+
+// These two give None for anything but valid numpy arrays: _inputs.py reads the rest, and words
+// every error.
+py::object predict_if_plain(const Solution& solution, py::handle x, py::handle y,
+                            const Settings& settings) {
+  if (rows_of(x) == 0 || (!y.is_none() && rows_of(y) != rows_of(x))) return py::none();
+  const Table table = to_table(x, y, py::none());
+  try {
+    return has_columns(table, solution) ? predict_table(table, solution, settings)
+                                        : py::object(py::none());
+  } catch (const BadValue&) {
+    return py::none();
+  }
+}
+
+// The solution, and whether there is nothing to say about it.
+py::object fit_if_plain(py::handle x, py::handle y, const Settings& settings) {
   const Index rows = rows_of(x);
   if (rows == 0 || rows_of(y) != rows) return py::none();
   const Table table = to_table(x, y, py::none());
@@ -100,14 +123,11 @@ void register_solution(py::module_& module) {
       .def_readonly("intercept_determined", &Solution::intercept_determined)
       .def_readonly("holds_constant", &Solution::holds_constant)
       .def_readonly("through_rows", &Solution::through_rows)
+      .def("predict_if_plain", predict_if_plain)
       .def("predict", [](S s, py::handle x, py::handle y, const Settings& settings) {
         const Table table = to_table(x, y, py::none());
         check_columns(table, s);
-        const auto result = new_array(table.rows(), s.targets());
-        released(settings.threads, [&](Workers& workers) {
-          predict(table, s, settings.reading.missing, result.second, workers);
-        });
-        return result.first;
+        return predict_table(table, s, settings);
       });
 }
 

@@ -14,10 +14,14 @@ struct Settings {
   int threads;
 };
 
-// Throws unless the table has the solution's features, and its targets if it has any.
+// Whether the table has the solution's features, and its targets if it has any.
+inline bool has_columns(const Table& table, const Solution& solution) {
+  return table.features() == solution.features() &&
+         (table.targets() == 0 || table.targets() == solution.targets());
+}
+
 inline void check_columns(const Table& table, const Solution& solution) {
-  if (table.features() != solution.features() ||
-      (table.targets() && table.targets() != solution.targets())) {
+  if (!has_columns(table, solution)) {
     throw py::value_error("the data do not have the columns of the fit");
   }
 }

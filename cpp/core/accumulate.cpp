@@ -7,8 +7,8 @@
 namespace fast_ols {
 namespace {
 
-// Float32 products need a second pass, which pays from this many features on.
-constexpr Index kFewestMixedFeatures = 80;
+// Float32 products need a second pass, which pays from this many features per float64 lane on.
+constexpr Index kMixedFeaturesPerLane = 20;
 // Each repeat gains the pass's full precision in the centre or the guess, so more cannot help.
 constexpr int kMostRepeats = 3;
 
@@ -48,8 +48,8 @@ class Accumulation {
     const Index p = table_.features();
     const bool small = rows_.count * table_.columns() <= kAlwaysExtendedCells;
     if (effort == Effort::extended || small || rows_.count <= p) return Precision::extended;
-    const bool pays =
-        p >= kFewestMixedFeatures && 16 * table_.targets() <= p && rows_.count >= 4 * p;
+    const bool pays = p >= kMixedFeaturesPerLane * kernels().lanes && 16 * table_.targets() <= p &&
+                      rows_.count >= 4 * p;
     if (!single_model || !pays) return Precision::float64;
     bool narrow = true;
     for (Index j = 0; j < p; ++j) narrow &= table_.stored_unit(j) > kStoredDoubleUnit;
@@ -108,6 +108,8 @@ class Accumulation {
 
   // Returns whether the sums stayed within range. NaN and infinity show here at no cost.
   bool sum(Rows rows) {
+    known_.reset();
+    if (plan_.targets_only) known_ = solver_->factorisation();
     solver_.reset();
     if (!plan_.targets_only) moments_ = {};
     Sums sums = cross_products(table_, rows, plan_, workers_);
@@ -189,7 +191,7 @@ class Accumulation {
   void recentre() { plan_.frame.centre = moments_.frame.centre; }
 
   bool features_hold() {
-    solver_.emplace(moments_, model_, workers_);
+    solver_.emplace(moments_, model_, workers_, known_ ? &*known_ : nullptr);
     // A ridge that needed a scale of its own has left the exposure in another.
     return solver_->system().frame.exponent == moments_.frame.exponent &&
            features_are_sound(*solver_, exposure_);
@@ -234,7 +236,8 @@ class Accumulation {
   int repeats_ = 0;
   Moments moments_;
   Exposure exposure_;
-  std::optional<Solver> solver_;  // of `moments_`
+  std::optional<Solver> solver_;        // of `moments_`
+  std::optional<Factorisation> known_;  // of the XᵀX that a pass over the targets left alone
 };
 
 }  // namespace

@@ -1,14 +1,16 @@
 #include "core/cross_products.hpp"
 
+#include <bit>
+
 #include "core/panel_products.hpp"
 
 namespace fast_ols {
 namespace {
 
-// Up to this many features each thread sums whole triangles. Beyond it they share one.
+// Up to this many features each thread sums whole triangles. Beyond it there are only a few.
 constexpr Index kNarrowFeatures = 320;
 // Columns in a block of a shared triangle, and targets taken at a time.
-constexpr Index kBlockColumns = 96;
+constexpr Index kBlockColumns = 96, kBlockTargets = 96;
 
 // The work on one range of targets.
 struct Pass : SumsShape {
@@ -19,6 +21,9 @@ struct Pass : SumsShape {
   Adjustments adjustments{};
 
   Range target_range() const { return {first, targets}; }
+  Pass part(Index row, Index most) const {
+    return {*this, table, rows.part(row, most), plan, first, adjustments.from(row)};
+  }
   Index height() const { return panel_rows(plan.precision); }
 };
 
@@ -78,17 +83,20 @@ std::vector<Patch> blocks_of(const Pass& pass) {
 
 // Threads pack a slab of panels together, then each sums its own blocks of the one triangle.
 Sums split_columns(const Pass& pass, Workers& workers) {
-  constexpr Index kSlabRows = 1024;
+  // The slab's size leaves the bits alone. One thread does best with one that stays in cache.
   const Index height = pass.height();
+  const Index slab_rows =
+      std::min(kMaxPanelRows * std::bit_ceil<unsigned>(workers.slots(4)), kPanelsPerFlush * height);
   const std::vector<Patch> blocks = blocks_of(pass);
-  std::vector<std::optional<ProductPanel>> panels(kSlabRows / height);
+  std::vector<std::optional<ProductPanel>> panels(slab_rows / height);
   std::vector<Tally> tallies(panels.size());
   std::vector<Matrix> partials(blocks.size());
   Sums sums{pass.zeros(Digits::extended), {}};
 
-  for (Index first = 0; first < pass.rows.count; first += kSlabRows) {
-    const Rows slab = pass.rows.part(first, kSlabRows);
+  for (Index first = 0; first < pass.rows.count; first += slab_rows) {
+    const Rows slab = pass.rows.part(first, slab_rows);
     const Index used = count_steps(slab.count, height);
+    workers.checkpoint();
     workers.for_each(used, [&](Index i, int) {
       if (!panels[i])
         panels[i].emplace(pass.table, pass.plan, pass.target_range(), std::min(height, slab.count));
@@ -108,9 +116,39 @@ Sums split_columns(const Pass& pass, Workers& workers) {
   return sums;
 }
 
+// Passing panels between cores is slow, so a few threads each take a share of the rows and a
+// triangle. More threads than shares work on one share at a time, which gives the same bits.
+Sums split_shares(const Pass& pass, Workers& workers) {
+  // A share has enough rows to pay for its triangle, and all the triangles stay within 100 MB.
+  constexpr Index kMostShares = 4, kFewestRows = 8192, kMostCells = 1 << 22;
+  const Index affordable = kMostCells / (pass.leading() * pass.panel_columns());
+  const auto shares = static_cast<Index>(std::bit_floor<std::size_t>(
+      std::clamp<Index>(std::min(pass.rows.count / kFewestRows, affordable), 1, kMostShares)));
+  const Index step = round_up(count_steps(pass.rows.count, shares), pass.height());
+  std::vector<Sums> sums(shares);
+  const auto sum_share = [&](Index share, int) {
+    sums[share] = split_columns(pass.part(share * step, step), workers);
+  };
+  if (shares % workers.slots(shares + 1) == 0) {
+    workers.for_each(shares, sum_share);
+  } else {
+    for (Index share = 0; share < shares; ++share) sum_share(share, 0);
+  }
+  const View total = sums[0].products;
+  for (Index share = 1; share < shares; ++share) {
+    sums[0].tally += sums[share].tally;
+    workers.for_ranges(total.columns, kBlockColumns, [&](Index j, Index width) {
+      const Index height = j + width <= pass.leading() ? j + width : total.rows;
+      kernels().add(total.block(0, j, height, width),
+                    sums[share].products.block(0, j, height, width));
+    });
+  }
+  return sums[0];
+}
+
 Sums run(const Pass& pass, Workers& workers) {
   const bool wide = !pass.targets_only && pass.table.features() > kNarrowFeatures;
-  return wide ? split_columns(pass, workers) : split_rows(pass, workers);
+  return wide ? split_shares(pass, workers) : split_rows(pass, workers);
 }
 
 }  // namespace
@@ -118,15 +156,15 @@ Sums run(const Pass& pass, Workers& workers) {
 Sums cross_products(const Table& table, Rows rows, const Plan& plan, Workers& workers) {
   const Index targets = table.targets();
   const Pass whole{{table.features(), targets, plan.targets_only}, table, rows, plan, 0};
-  if (targets <= kBlockColumns) return run(whole, workers);
+  if (targets <= kBlockTargets) return run(whole, workers);
 
   // Many targets go in blocks, and only the first forms XᵀX.
   Sums sums{Matrix(whole.leading() + 1, whole.first_target() + targets, Digits::extended), {}};
   std::vector<std::uint8_t> lacking;
   if (plan.missing == Missing::drop) lacking = lacking_a_target(table, rows, workers);
   const auto sum_block = [&](Index block, int) {
-    const Index first = block * kBlockColumns;
-    const SumsShape shape{table.features(), std::min(kBlockColumns, targets - first),
+    const Index first = block * kBlockTargets;
+    const SumsShape shape{table.features(), std::min(kBlockTargets, targets - first),
                           plan.targets_only || block > 0};
     const Pass pass{shape, table, rows, plan, first, {lacking.empty() ? nullptr : lacking.data()}};
     const Sums part = run(pass, workers);
@@ -135,7 +173,7 @@ Sums cross_products(const Table& table, Rows rows, const Plan& plan, Workers& wo
          part.products.column_range(skipped, width));
     if (block == 0) sums.tally = part.tally;
   };
-  const Index blocks = count_steps(targets, kBlockColumns);
+  const Index blocks = count_steps(targets, kBlockTargets);
   if (blocks * task_rows(whole) >= rows.count && table.features() <= kNarrowFeatures) {
     workers.for_each(blocks, sum_block);
   } else {

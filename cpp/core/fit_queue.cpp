@@ -18,8 +18,7 @@ LaneTolerances lane_tolerances(Digits digits, Index features, Index terms) {
           .rss_noise = exact ? kExtendedNoise : noise,
           .coefficients = kCoefficientTolerance,
           .variances = kRssTolerance,
-          // An exact fit passes in double-double, unless its terms are much larger than y.
-          .rss_floor = exact ? kOffCentre * kExtendedNoise : square(kRoundoff),
+          .rss_floor = exact ? kExtendedRssFloor : square(kRoundoff),
           .resolution = kExtendedResolution,
           .margin = kIndependenceMargin,
           .smallest = kSmallestSquare,

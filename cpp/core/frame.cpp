@@ -11,8 +11,9 @@ double median(double a, double b, double c) {
 
 }  // namespace
 
-bool Frame::is_scaled() const {
-  return weight_exponent || std::any_of(exponent.begin(), exponent.end(), std::identity{});
+bool Frame::is_scaled(Index first, Index count) const {
+  const auto begin = exponent.begin() + first;
+  return weight_exponent || std::any_of(begin, begin + count, std::identity{});
 }
 
 void centre_on_sample(Frame& frame, const Table& table, Rows rows, Missing missing) {

@@ -17,7 +17,8 @@ struct Frame {
 
   Frame() = default;
   explicit Frame(Index columns) : centre(columns), exponent(columns) {}
-  bool is_scaled() const;
+  bool is_scaled(Index first, Index count) const;
+  bool is_scaled() const { return is_scaled(0, std::ssize(exponent)); }
 };
 
 // Centres each column on a median of a few rows from all over: data arrive sorted, and the first

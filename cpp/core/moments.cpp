@@ -116,7 +116,11 @@ Moments to_moments(Sums sums, const Table& table, const Plan& plan, Moments* ear
   };
   find_offsets({0, p});
   if (!plan.targets_only) {
-    add_outer_product(moments, {0, p}, negated_sums, offsets);
+    constexpr Index kColumnsPerTask = 128;
+    workers.for_ranges(p, kColumnsPerTask, [&](Index j, Index count) {
+      multiply_transposed(moments.xx().block(0, j, j + count, count), Update::add,
+                          negated_sums.row_range(0, j + count), offsets.row_range(j, count));
+    });
     mirror_upper(moments.xx());
   }
   for (Index j = 0; j < p; ++j) set_mean(moments, j, plan.frame.centre[j], offsets.get(j));

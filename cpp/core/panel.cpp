@@ -10,7 +10,8 @@ Panel::Panel(const Table& table, const Frame& frame, Range targets, Index capaci
       frame_(frame),
       targets_(targets),
       missing_(missing),
-      scaled_(frame.is_scaled()),
+      scaled_(frame.is_scaled(0, table.features()) ||
+              frame.is_scaled(table.features() + targets.first, targets.count)),
       storage_(round_up(capacity, kRowMultiple), 1 + table.features() + targets.count, digits) {}
 
 // visit(first column in the table, the panel's columns for it)
@@ -22,6 +23,23 @@ void Panel::for_ranges(const Visit& visit) const {
 }
 
 Tally Panel::read(Rows rows, Adjustments adjustments) {
+  start(rows, adjustments);
+  return is_plain() ? read_directly(rows, values_) : read_in_steps(rows);
+}
+
+Tally Panel::read_rounded(Rows rows, Adjustments adjustments, const SingleView& out) {
+  start(rows, adjustments);
+  const Tally tally = is_plain() ? read_directly(rows, out) : read_in_steps(rows);
+  for (Index j = 0; j < (is_plain() ? 1 : out.columns); ++j) {
+    std::copy_n(values_.column(j), rows.count, out.column(j));
+  }
+  for (Index j = 0; rows.count < out.rows && j < out.columns; ++j) {
+    std::fill(out.column(j) + rows.count, out.column(j) + out.rows, 0.0f);
+  }
+  return tally;
+}
+
+void Panel::start(Rows rows, Adjustments adjustments) {
   values_ = storage_.row_range(0, round_up(rows.count, kRowMultiple));
   if (rows.count < values_.rows) {
     const View padding = values_.row_range(values_.rows - kRowMultiple, kRowMultiple);
@@ -29,8 +47,6 @@ Tally Panel::read(Rows rows, Adjustments adjustments) {
     ones_ = std::min(ones_, values_.rows - kRowMultiple);
   }
   read_weights(rows, adjustments);
-  const bool plain = !storage_.lo && !scaled_ && missing_ == Missing::raise;
-  return plain ? read_directly(rows) : read_in_steps(rows);
 }
 
 void Panel::read_weights(Rows rows, Adjustments adjustments) {
@@ -63,10 +79,13 @@ Tally Panel::root_weights(Index rows, Index dropped) {
   return {weights.positive, dropped, weights.log_sum + scale * std::numbers::ln2};
 }
 
-Tally Panel::read_directly(Rows rows) {
+template <class Out>
+Tally Panel::read_directly(Rows rows, const Out& out) {
   const Tally tally = root_weights(rows.count, 0);
-  for_ranges([&](Index first, const View& out) {
-    table_.read(rows, first, frame_.centre.data() + first, values_.hi, out);
+  for_ranges([&](Index first, const View& part) {
+    const Index column = 1 + std::min(first, table_.features());
+    table_.read(rows, first, frame_.centre.data() + first, values_.hi,
+                out.block(0, column, rows.count, part.columns));
   });
   return tally;
 }
@@ -105,9 +124,8 @@ void Panel::keep_remainders() {
   fill_zero(values_.remainders());
 }
 
-Upcoming Panel::upcoming(Rows rows) {
+Upcoming Panel::upcoming(Rows rows, Index bytes) {
   upcoming_.clear();
-  const Index bytes = values_.rows * static_cast<Index>(sizeof(double));
   if (table_.weighted()) table_.list_memory(rows, table_.columns(), 1, bytes, upcoming_);
   for_ranges([&](Index first, const View& out) {
     table_.list_memory(rows, first, out.columns, bytes, upcoming_);

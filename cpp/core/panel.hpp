@@ -44,6 +44,10 @@ class Panel {
   // An invalid value is not noticed here: it leaves a NaN or an infinity in its column.
   Tally read(Rows rows, Adjustments adjustments = {});
 
+  // The same rows rounded to float32, in `out`, padded with zeros to its height. `values` is then
+  // left unspecified.
+  Tally read_rounded(Rows rows, Adjustments adjustments, const SingleView& out);
+
   // The rows last read, padded with zeros. `lo` is null where it would be all zeros.
   const View& values() const { return values_; }
   View features() const { return values_.column_range(1, table_.features()); }
@@ -53,12 +57,15 @@ class Panel {
   void keep_remainders();
 
   // The memory behind other rows, for the kernels to fetch while they work on these.
-  Upcoming upcoming(Rows rows);
+  Upcoming upcoming(Rows rows, Index piece_bytes);
 
  private:
   template <class Visit>
   void for_ranges(const Visit& visit) const;
-  Tally read_directly(Rows rows);
+  bool is_plain() const { return !storage_.lo && !scaled_ && missing_ == Missing::raise; }
+  void start(Rows rows, Adjustments adjustments);
+  template <class Out>
+  Tally read_directly(Rows rows, const Out& out);
   Tally read_in_steps(Rows rows);
   void read_weights(Rows rows, Adjustments adjustments);
   Tally root_weights(Index rows, Index dropped);

@@ -16,6 +16,12 @@ ProductPanel::ProductPanel(const Table& table, const Plan& plan, Range targets, 
 }
 
 Tally ProductPanel::read(Rows rows, Adjustments adjustments) {
+  if (plan_.precision == Precision::float32) {
+    return panel_.read_rounded(
+        rows, adjustments,
+        {reinterpret_cast<float*>(work_.hi), round_up(rows.count, 2 * kRowMultiple), work_.columns,
+         2 * work_.stride});
+  }
   const Tally tally = panel_.read(rows, adjustments);
   if (!plan_.guess.empty()) {
     panel_.keep_remainders();
@@ -24,10 +30,6 @@ Tally ProductPanel::read(Rows rows, Adjustments adjustments) {
   }
   const View& values = panel_.values();
   if (plan_.precision == Precision::extended) kernels().norm_bounds(values, work_.hi);
-  if (plan_.precision == Precision::float32) {
-    if (values.rows % (2 * kRowMultiple)) fill_zero(work_);
-    kernels().narrow(values, reinterpret_cast<float*>(work_.hi), 2 * work_.stride);
-  }
   return tally;
 }
 

@@ -66,7 +66,10 @@ class ProductPanel {
   ProductPanel(const Table& table, const Plan& plan, Range targets, Index capacity);
 
   Tally read(Rows rows, Adjustments adjustments);
-  Upcoming upcoming(Rows rows) { return panel_.upcoming(rows); }
+  Upcoming upcoming(Rows rows) {
+    const Index size = plan_.precision == Precision::float32 ? sizeof(float) : sizeof(double);
+    return panel_.upcoming(rows, panel_.values().rows * size);
+  }
 
   // Adds the patch's extended products to `total`, and its rounded ones to `partial`, which the
   // caller moves to `total` before its own rounding builds up. Both have the patch's shape.

@@ -4,6 +4,37 @@
 
 namespace fast_ols {
 
+namespace {
+
+// Predictions or residuals of one target in float64. Returns whether they are all finite.
+bool combine(const Table& table, const Solution& solution, const View& out, Workers& workers) {
+  // Columns are read in runs long enough for the hardware to fetch ahead, and the sums stay in
+  // cache.
+  constexpr Index kRows = 2048, kTaskCells = 1 << 16;
+  const Index p = solution.features();
+  const bool residuals = table.targets() > 0;
+  std::vector<double> coef(p + 1, 1.0);
+  for (Index j = 0; j < p; ++j) coef[j] = residuals ? -solution.coef(j) : solution.coef(j);
+  const double level = solution.by_target(Solution::kLevel);
+  const double base = residuals ? 0 : solution.frame.centre[p];
+  const Index step =
+      round_up(std::max<Index>(kTaskCells / (p + 1), std::min(kRows, table.rows() / 4)) + 1, 64);
+  std::atomic<bool> all_finite = true;
+  workers.for_ranges(table.rows(), step, [&](Index first, Index count) {
+    for (Index row = first; row < first + count; row += kRows) {
+      const View part = out.row_range(row, std::min(kRows, first + count - row));
+      std::fill_n(part.hi, part.rows, residuals ? -level : level);
+      table.combine(
+          row, 0, {part.hi, part.rows, table.columns(), solution.frame.centre.data(), coef.data()});
+      if (!is_finite(part)) all_finite = false;
+      for (Index i = 0; base != 0 && i < part.rows; ++i) part(i) += base;
+    }
+  });
+  return all_finite;
+}
+
+}  // namespace
+
 void evaluate(const Panel& panel, const Solution& solution, Range targets, const View& out) {
   multiply(out, Update::assign, panel.features(),
            solution.coef.column_range(targets.first, targets.count));
@@ -18,6 +49,12 @@ void evaluate(const Panel& panel, const Solution& solution, Range targets, const
 
 void predict(const Table& table, const Solution& solution, Missing missing, const View& out,
              Workers& workers) {
+  if (solution.targets() == 1 && solution.row_digits() == Digits::float64 &&
+      !solution.frame.is_scaled()) {
+    if (!combine(table, solution, out, workers))
+      check_values(table, table.all_rows(), missing, workers);
+    return;
+  }
   constexpr Index kTargets = 120, kTaskCells = 1 << 16;
   const Index p = solution.features(), k = solution.targets(), n = table.rows();
   const bool residuals = table.targets() > 0;

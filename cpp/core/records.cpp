@@ -17,10 +17,18 @@ double above_level(const double* record, const FitFields& fields, Index t, const
   return sum;
 }
 
-void write_errors(double* record, const FitFields& fields, const Solution& solution, double freedom,
-                  Workers& workers) {
+// The residual norms and the standard errors of a record that has its n_obs and rank.
+void write_errors(double* record, const FitFields& fields, const Ticket& ticket,
+                  const Solution& solution, Workers& workers) {
   const Index p = solution.features(), k = solution.targets();
   const std::vector<int>& exponent = solution.frame.exponent;
+  for (Index t = 0; t < k; ++t) {
+    record[fields.residual_norm + t] =
+        times_two_to(std::sqrt(solution.by_target(Solution::kRss, t) * ticket.weight_scale),
+                     exponent[p + t] + solution.frame.weight_exponent / 2);
+  }
+  const double freedom = record[fields.n_obs] - record[fields.rank];
+  if (freedom <= 0 || solution.model.ridge > 0) return;
   const Matrix root = Basis(solution, workers).parameters();
   for (Index j = 0; j <= p; ++j) {
     const bool determined = j ? solution.status[j - 1] == Status::determined
@@ -84,14 +92,9 @@ void write_solution(const Family& family, const Ticket& ticket, const Solution& 
     record[fields.intercept + t] = solution.intercept(t);
     record[fields.level + t] =
         times_two_to(frame.centre[p + t] + solution.by_target(Solution::kLevel, t), exponent);
-    record[fields.residual_norm + t] =
-        times_two_to(std::sqrt(rss * ticket.weight_scale), exponent + frame.weight_exponent / 2);
     record[fields.r2 + t] = total > 0 ? 1 - rss / total : kNan;
   }
-  const double freedom = n_obs - record[fields.rank];
-  if (freedom > 0 && solution.model.ridge == 0) {
-    write_errors(record.data(), fields, solution, freedom, workers);
-  }
+  write_errors(record.data(), fields, ticket, solution, workers);
   std::copy_n(record.data(), family.record_size(), family.record(ticket.record));
 
   if (ticket.next < 0) return;
@@ -101,6 +104,13 @@ void write_solution(const Family& family, const Ticket& ticket, const Solution& 
     family.forecasts[ticket.next * k + t] =
         record[fields.level + t] + above_level(record.data(), fields, t, x.data(), 1);
   }
+}
+
+void rewrite_errors(const Family& family, const Ticket& ticket, const Solution& of_residuals,
+                    Workers& workers) {
+  double* record = family.record(ticket.record);
+  if (std::isnan(record[family.fields().residual_norm])) return;
+  write_errors(record, family.fields(), ticket, of_residuals, workers);
 }
 
 void predict_each(const Table& table, const View& records, const std::int32_t* places,

@@ -52,6 +52,10 @@ void write_blank(const Family& family, const Ticket& ticket, double n_obs);
 void write_solution(const Family& family, const Ticket& ticket, const Solution& solution,
                     Workers& workers);
 
+// Takes a written record's rss and standard errors from a fit of y - X·guess on the same rows.
+void rewrite_errors(const Family& family, const Ticket& ticket, const Solution& of_residuals,
+                    Workers& workers);
+
 // Writes predictions, or residuals if the table has targets, from the whole record that `places`
 // gives for each row. A negative place gives NaN. Throws BadValue.
 void predict_each(const Table& table, const View& records, const std::int32_t* places,

@@ -2,6 +2,7 @@
 
 #include "core/fit_queue.hpp"
 #include "core/panel_products.hpp"
+#include "core/whole_windows.hpp"
 
 namespace fast_ols {
 namespace {
@@ -130,84 +131,6 @@ class WindowLanes {
   double decay_[kMaxPanelRows];
 };
 
-// Gives the windows of a run to the full solver. Long ones share the moments of their common rows:
-// each half of the run extends them to the rows that its own windows have in common, and so on.
-class WholeWindows {
- public:
-  WholeWindows(const Family& family, const Windows& windows, const Run& run, Workers& workers)
-      : family_(family),
-        table_(family.table),
-        windows_(windows),
-        run_(run),
-        workers_(workers),
-        reading_{windows.missing(), Effort::extended} {}
-
-  void fit() const {
-    // Up to this size, summing a window afresh costs less than the merges.
-    constexpr Index kShortCells = 4096;
-    const auto is_short = [&](const Window& window) {
-      return (window.last - window.first) * table_.columns() <= kShortCells;
-    };
-    if (windows_.decays() || !std::all_of(run_.windows.begin(), run_.windows.end(), is_short)) {
-      return descend(run_.windows, moments_of(run_.pivot, run_.pivot + 1), run_.pivot,
-                     run_.pivot + 1);
-    }
-    for (const Window& window : run_.windows) {
-      const Rows rows = windows_.rows(window.first, window.last + 1);
-      write_solution(family_, windows_.ticket(window, run_),
-                     fit_moments(table_, rows, reading_, family_.model, workers_), workers_);
-    }
-  }
-
- private:
-  // `held` covers [begin, end), which lies within every one of the windows.
-  void descend(std::span<const Window> some, Moments held, Index begin, Index end) const {
-    const Index first = some.back().first, past = some.front().last + 1;
-    held = with_rows(with_rows(std::move(held), first, begin), end, past);
-    if (some.size() > 1) {
-      descend(some.first(some.size() / 2), held, first, past);
-      return descend(some.subspan(some.size() / 2), std::move(held), first, past);
-    }
-    const Ticket ticket = windows_.ticket(some.front(), run_);
-    Model model = family_.model;
-    model.ridge /= ticket.weight_scale;
-    write_solution(family_, ticket, solve(held, model, workers_), workers_);
-  }
-
-  Moments with_rows(Moments held, Index begin, Index end) const {
-    const Index step = windows_.decays() ? kMaxPanelRows : end - begin;
-    for (Index at = begin; at < end; at += step) {
-      held = merge(held, moments_of(at, std::min(end, at + step)));
-    }
-    return held;
-  }
-
-  Moments moments_of(Index begin, Index end) const {
-    const Rows rows = windows_.rows(begin, end);
-    if (!windows_.decays()) return accumulate(table_, rows, reading_, workers_);
-    const Index p = table_.features(), columns = table_.columns();
-    const Matrix cells(rows.count, columns + 1, Digits::float64);
-    std::fill_n(cells.column(columns), rows.count, 1.0);
-    table_.read(rows, 0, cells.column_range(0, columns + table_.weighted()));
-    for (Index i = 0; i < rows.count; ++i)
-      cells(i, columns) *= windows_.decay(begin + i, run_.split());
-    Table decayed;
-    decayed.add_matrix(Table::Role::feature, cells.column_range(0, p));
-    decayed.add_matrix(Table::Role::target, cells.column_range(p, columns - p));
-    decayed.add_matrix(Table::Role::weight, cells.column_range(columns, 1));
-    Moments moments = accumulate(decayed, decayed.all_rows(), reading_, workers_);
-    for (Index j = 0; j < columns; ++j) moments.stored_unit[j] = table_.stored_unit(j);
-    return moments;
-  }
-
-  const Family& family_;
-  const Table& table_;
-  const Windows& windows_;
-  Run run_;
-  Workers& workers_;
-  Reading reading_;
-};
-
 }  // namespace
 
 void fit_rolling(const Family& family, Partition partition, const WindowRule& rule,
@@ -229,7 +152,7 @@ void fit_rolling(const Family& family, Partition partition, const WindowRule& ru
     }
     for (std::span<const Window> rest = left; !rest.empty();) {
       const Run run = windows.first_run(rest);
-      WholeWindows(family, windows, run, workers).fit();
+      fit_whole_windows(family, windows, run, workers);
       rest = rest.subspan(run.windows.size());
     }
   });

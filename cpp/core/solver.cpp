@@ -43,13 +43,16 @@ Index most_rank(const Moments& moments, const Model& model) {
 
 }  // namespace
 
-Solver::Solver(const Moments& moments, const Model& model, Workers& workers)
+Solver::Solver(const Moments& moments, const Model& model, Workers& workers,
+               const Factorisation* known)
     : moments_(moments),
       transformed_(is_plain(model) ? Moments{} : to_system(moments, model)),
       system_(is_plain(model) ? moments : transformed_),
       tolerance_(rank_tolerances(system_)),
-      factorisation_(system_.products.share(system_.xx()), tolerance_, most_rank(moments, model),
-                     workers) {
+      factorisation_(known && is_plain(model)
+                         ? *known
+                         : Factorisation(system_.products.share(system_.xx()), tolerance_,
+                                         most_rank(moments, model), workers)) {
   const Index p = system_.features, k = system_.targets;
   solution_.model = model;
   const Matrix results(p + Solution::kTargetRows, k, Digits::extended);

@@ -22,13 +22,14 @@ Cells moved(Cells cells, Index rows, Index columns) {
   return cells;
 }
 
-void apply_mask(const Cells& mask, const Index* order, const View& out) {
+template <class Out>
+void apply_mask(const Cells& mask, const Index* order, const Out& out) {
   const double missing = mask.type == Scalar::bit ? 0 : 1;
   double flags[kMaxPanelRows];
   for (Index j = 0; j < out.columns; ++j) {
     kernels().pack(moved(mask, 0, j), order, kZeros.data(), kOnes.data(),
                    {flags, nullptr, out.rows, 1, out.rows});
-    double* values = out.column(j);
+    auto* values = out.column(j);
     for (Index i = 0; i < out.rows; ++i) {
       values[i] = flags[i] == missing ? kNan : values[i];
     }
@@ -148,9 +149,11 @@ double Table::stored_unit(Index column) const {
   }
 }
 
-void Table::read(Rows rows, Index first, const double* centre, const double* factor,
-                 const View& out) const {
-  for_blocks(first, out.columns, [&](const Block& block, Index skipped, Index taken) {
+// visit(the cells of a rectangle, their order if any, its first row and column among those asked
+// for, and its width)
+template <class Visit>
+void Table::for_pieces(Rows rows, Index first, Index count, const Visit& visit) const {
+  for_blocks(first, count, [&](const Block& block, Index skipped, Index taken) {
     const Index column = block.first_column + skipped - first;
     for (Index done = 0, run; done < rows.count; done += run) {
       const Placed& piece = piece_of(block, rows[done]);
@@ -165,12 +168,41 @@ void Table::read(Rows rows, Index first, const double* centre, const double* fac
       }
       const Index* order = rows.order ? rows.order + rows.begin + done : nullptr;
       const Index row = (order ? 0 : rows[done]) - piece.first_row;
-      const View part = out.block(done, column, run, taken);
-      kernels().pack(moved(piece.values, row, skipped), order, centre + column, factor + done,
-                     part);
-      if (piece.mask.data) apply_mask(moved(piece.mask, row, skipped), order, part);
+      visit(Piece{run, moved(piece.values, row, skipped), moved(piece.mask, row, skipped)}, order,
+            done, column, taken);
     }
   });
+}
+
+template <class Out>
+void Table::read(Rows rows, Index first, const double* centre, const double* factor,
+                 const Out& out) const {
+  for_pieces(rows, first, out.columns,
+             [&](const Piece& piece, const Index* order, Index i, Index j, Index width) {
+               const Out part = out.block(i, j, piece.rows, width);
+               if constexpr (std::is_same_v<Out, View>) {
+                 kernels().pack(piece.values, order, centre + j, factor + i, part);
+               } else {
+                 kernels().pack_single(piece.values, order, centre + j, factor + i, part);
+               }
+               if (piece.mask.data) apply_mask(piece.mask, order, part);
+             });
+}
+
+template void Table::read(Rows, Index, const double*, const double*, const View&) const;
+template void Table::read(Rows, Index, const double*, const double*, const SingleView&) const;
+
+void Table::combine(Index first_row, Index first_column, const Combination& sum) const {
+  for_pieces({first_row, sum.rows}, first_column, sum.columns,
+             [&](const Piece& piece, const Index*, Index i, Index j, Index width) {
+               kernels().combine(piece.values,
+                                 {sum.out + i, piece.rows, width, sum.centre + j, sum.coef + j});
+               for (Index done = 0; piece.mask.data && done < piece.rows; done += kMaxPanelRows) {
+                 const Index height = std::min(kMaxPanelRows, piece.rows - done);
+                 apply_mask(moved(piece.mask, done, 0), nullptr,
+                            View{sum.out + i + done, nullptr, height, width, 0});
+               }
+             });
 }
 
 void Table::read(Rows rows, Index first, const View& out) const {

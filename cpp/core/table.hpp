@@ -60,9 +60,13 @@ class Table {
   double stored_unit(Index column) const;
 
   // out(i, j) = (cell(rows[i], first + j) - centre[j]) * factor[i], and NaN where masked.
+  template <class Out>
   void read(Rows rows, Index first, const double* centre, const double* factor,
-            const View& out) const;
+            const Out& out) const;
   void read(Rows rows, Index first, const View& out) const;
+
+  // Adds a combination of consecutive rows and columns, which start here, to `sum.out`.
+  void combine(Index first_row, Index first_column, const Combination& sum) const;
 
   // Appends the memory that `read` would touch, in pieces of `piece_bytes`, if it is dense enough.
   void list_memory(Rows rows, Index first, Index count, Index piece_bytes,
@@ -82,6 +86,9 @@ class Table {
 
   template <class Visit>
   void for_blocks(Index first, Index count, const Visit& visit) const;
+
+  template <class Visit>
+  void for_pieces(Rows rows, Index first, Index count, const Visit& visit) const;
 
   std::vector<Block> blocks_;
   std::vector<Placed> pieces_;

@@ -30,6 +30,10 @@ constexpr double kExtendedNoise = 1e-29;
 constexpr double kOffCentre = 32;
 constexpr double kExtendedResolution = 2e-14;
 
+// Many small fits take rss from such sums while its error is below this share of yᵀy. An exact fit
+// passes, unless its terms are much larger than y.
+constexpr double kExtendedRssFloor = kOffCentre * kExtendedNoise;
+
 // Bounds that rule out a dependence must hold with this to spare, as they rest on estimated norms.
 constexpr double kIndependenceMargin = 16;
 

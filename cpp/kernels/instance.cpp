@@ -1,5 +1,6 @@
 // Built once per instruction set. All but the table has internal linkage, and nothing here may
 // use Eigen or a standard library template: see FAST_OLS_INLINE.
+#include "kernels/combine.hpp"
 #include "kernels/lane_solver.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/pack.hpp"
@@ -14,12 +15,13 @@ extern const Kernels FAST_OLS_TABLE;
 const Kernels FAST_OLS_TABLE = {
     .name = FAST_OLS_NAME,
     .lanes = kLanes,
-    .pack = pack,
+    .pack = pack<View>,
+    .pack_single = pack<SingleView>,
+    .combine = combine,
     .root_weights = root_weights,
     .drop_missing = drop_missing,
     .centre_rows = centre_rows,
     .norm_bounds = norm_bounds,
-    .narrow = narrow,
     .products_single = products<RoundedSum<float>>,
     .products_double = products<RoundedSum<double>>,
     .products_extended = products<ExactSum>,

@@ -35,6 +35,15 @@ struct Cells {
   bool byte_swapped;
 };
 
+// out[i] += Σ (cell(i, j) - centre[j]) * coef[j]
+struct Combination {
+  double* out;
+  Index rows;
+  Index columns;
+  const double* centre;
+  const double* coef;
+};
+
 enum class Shape : std::uint8_t {
   rectangle,  // sums(i, j) for every pair
   upper,      // sums(i, j) for i <= j; `right` has at least as many columns as `left`
@@ -81,6 +90,10 @@ struct Kernels {
   // out(i, j) = (cell(i, j) - centre[j]) * factor[i]. With `order`, row i is the cells' order[i].
   void (*pack)(const Cells& cells, const Index* order, const double* centre, const double* factor,
                View out);
+  void (*pack_single)(const Cells& cells, const Index* order, const double* centre,
+                      const double* factor, SingleView out);
+
+  void (*combine)(const Cells& cells, const Combination& sum);
 
   // Replaces a padded column of weights by their roots. A negative weight becomes NaN.
   WeightSummary (*root_weights)(View weights);
@@ -96,9 +109,6 @@ struct Kernels {
 
   // bounds[j] = a power of two that is at least the norm of padded column j.
   void (*norm_bounds)(View values, double* bounds);
-
-  // Rounds padded values to float32.
-  void (*narrow)(View values, float* out, Index out_stride);
 
   void (*products_single)(const Products<float>&);
   void (*products_double)(const Products<double>&);

@@ -189,7 +189,9 @@ class LaneSolver {
       has_constant_ = ~Integers{};
     } else {
       const Doubles constant_left = 1 - weight_ * leverage_of_mean_;
-      sound_ &= has_constant_ | (constant_left > blur + tolerances.margin * (error + noise));
+      const double rounding = spread * 0x1p-53;  // of that difference, which is in float64
+      sound_ &=
+          has_constant_ | (constant_left > blur + tolerances.margin * (error + noise + rounding));
     }
     const Doubles rank = rank_ + static_cast<double>(job_.intercept);
     const Doubles freedom = read(fields_.n_obs) - rank;

@@ -104,13 +104,5 @@ void norm_bounds(View values, double* bounds) {
   }
 }
 
-void narrow(View values, float* out, Index out_stride) {
-  for (Index j = 0; j < values.columns; ++j) {
-    const double* from = values.column(j);
-    float* to = out + j * out_stride;
-    for (Index i = 0; i < values.rows; ++i) to[i] = static_cast<float>(from[i]);
-  }
-}
-
 }  // namespace
 }  // namespace fast_ols

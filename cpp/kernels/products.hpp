@@ -137,6 +137,8 @@ template <class Sum, Shape TileShape, int Left, int Right>
   Sum sums[Right][Left];
   FAST_OLS_UNROLL
   for (int j = 0; j < Right; ++j) {
+    // A wide XᵀX does not stay in cache.
+    if (TileShape == Shape::rectangle) prefetch(&job.sums(first_left, first_right + j), 0);
     FAST_OLS_UNROLL
     for (int i = 0; i < Left; ++i) sums[j][i].start(job, first_left + i, first_right + j);
   }

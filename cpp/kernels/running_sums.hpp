@@ -13,11 +13,7 @@ FAST_OLS_INLINE Doubles shifted(Doubles value) {
     constexpr int from = static_cast<int>(sizeof...(Lane)) - Distance;
     return shifted<Distance, Lane..., (from >= 0 && from < kLanes ? from : kLanes)>(value);
   } else {
-#if defined(__clang__)
-    return __builtin_shufflevector(value, Doubles{}, Lane...);
-#else
-    return __builtin_shuffle(value, Doubles{}, Integers{Lane...});
-#endif
+    return shuffle<Lane...>(value, Doubles{});
   }
 }
 

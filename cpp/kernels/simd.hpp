@@ -82,18 +82,33 @@ FAST_OLS_INLINE V splat(double value) {
 
 FAST_OLS_INLINE Index least(Index a, Index b) { return a < b ? a : b; }
 
+// The listed lanes of a and b, where b's are numbered after a's.
+template <int... Lane, class V>
+FAST_OLS_INLINE V shuffle(V a, V b) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, Lane...);
+#else
+  return __builtin_shuffle(a, b, decltype(a < b){Lane...});
+#endif
+}
+
+// The sum of the two halves.
+template <class V>
+FAST_OLS_INLINE auto fold(V value) {
+  using T = std::remove_reference_t<decltype(value[0])>;
+  union {
+    V whole;
+    Vector<T, sizeof(V) / sizeof(T) / 2> halves[2];
+  } parts{value};
+  return parts.halves[0] + parts.halves[1];
+}
+
 template <class V>
 FAST_OLS_INLINE auto sum_lanes(V value) {
-  using T = std::remove_reference_t<decltype(value[0])>;
-  constexpr int lanes = sizeof(V) / sizeof(T);
-  if constexpr (lanes == 2) {
+  if constexpr (sizeof(V) == 2 * sizeof(value[0])) {
     return value[0] + value[1];
   } else {
-    union {
-      V whole;
-      Vector<T, lanes / 2> halves[2];
-    } parts{value};
-    return sum_lanes(parts.halves[0] + parts.halves[1]);
+    return sum_lanes(fold(value));
   }
 }
 
@@ -108,16 +123,23 @@ FAST_OLS_INLINE Vector<double, 4> sum_lanes(V a, V b, V c, V d) {
   } else if constexpr (sizeof(V) == 32) {
     const V all = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
     return _mm256_cvtps_pd(_mm256_castps256_ps128(all) + _mm256_extractf128_ps(all, 1));
+  }
+#endif
+#if defined(__AVX512F__)
+  // These keep to the full width for as long as they can, which takes the fewest steps.
+  if constexpr (sizeof(V) == 64 && sizeof(a[0]) == sizeof(double)) {
+    const V ab =
+        shuffle<0, 8, 2, 10, 4, 12, 6, 14>(a, b) + shuffle<1, 9, 3, 11, 5, 13, 7, 15>(a, b);
+    const V cd =
+        shuffle<0, 8, 2, 10, 4, 12, 6, 14>(c, d) + shuffle<1, 9, 3, 11, 5, 13, 7, 15>(c, d);
+    return fold(shuffle<0, 1, 8, 9, 4, 5, 12, 13>(ab, cd) +
+                shuffle<2, 3, 10, 11, 6, 7, 14, 15>(ab, cd));
   } else if constexpr (sizeof(V) == 64) {
-    using Half = Vector<std::remove_reference_t<decltype(a[0])>, 32 / sizeof(a[0])>;
-    const auto fold = [](V value) {
-      union {
-        V whole;
-        Half halves[2];
-      } parts{value};
-      return parts.halves[0] + parts.halves[1];
+    const auto pairs = [](V x, V y) {
+      return shuffle<0, 2, 16, 18, 4, 6, 20, 22, 8, 10, 24, 26, 12, 14, 28, 30>(x, y) +
+             shuffle<1, 3, 17, 19, 5, 7, 21, 23, 9, 11, 25, 27, 13, 15, 29, 31>(x, y);
     };
-    return sum_lanes(fold(a), fold(b), fold(c), fold(d));
+    return _mm256_cvtps_pd(fold(fold(pairs(pairs(a, b), pairs(c, d)))));
   }
 #endif
   return Vector<double, 4>{sum_lanes(a), sum_lanes(b), sum_lanes(c), sum_lanes(d)};

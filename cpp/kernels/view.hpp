@@ -1,4 +1,4 @@
-// The one matrix view that the core and the kernels share.
+// The matrix views that the core and the kernels share.
 #pragma once
 
 #include <cstdint>
@@ -42,7 +42,21 @@ struct View {
   FAST_OLS_INLINE View remainders() const { return {lo, nullptr, rows, columns, stride}; }
 };
 
-// Memory that the next panel will read, by default in pieces of 8 bytes per row of this one.
+// The same, of float32.
+struct SingleView {
+  float* values;
+  Index rows;
+  Index columns;
+  Index stride;
+
+  FAST_OLS_INLINE float& operator()(Index i, Index j = 0) const { return values[i + j * stride]; }
+  FAST_OLS_INLINE float* column(Index j) const { return values + j * stride; }
+  FAST_OLS_INLINE SingleView block(Index i, Index j, Index height, Index width) const {
+    return {values + i + j * stride, height, width, stride};
+  }
+};
+
+// Memory that the next panel will read, by default in pieces as long as its columns.
 // Asking for it during the arithmetic lets the two overlap.
 struct Upcoming {
   const char* const* pieces;

@@ -33,7 +33,7 @@ def diagnose(fit: "Fit") -> None:
     if solution.rows == 0:
         cause = "has a missing value or a zero weight" if solution.dropped else "has zero weight"
         raise ValueError(f"No rows are left to fit: every row {cause}.")
-    if fit.dependent:
+    if solution.rank < solution.features:
         if fit._options.collinear == "raise":
             raise ValueError(
                 f'{_describe_rank(fit)} Remove columns, or pass collinear="min_norm" or "drop".'
@@ -63,7 +63,8 @@ def diagnose_many(fits: "Fits", min_obs: int = 0) -> None:
 
     short, dependent, parts = blank & (n_obs >= min_obs), ~blank & (rank < parameters), []
     if short.any():
-        parts.append(f"{share(short, f'have fewer rows than the {parameters:,} parameters')}.")
+        rows = "rows that have not decayed" if fits._rows.decays else "rows"
+        parts.append(f"{share(short, f'have fewer {rows} than the {parameters:,} parameters')}.")
     if dependent.any():
         parts.append(f"{share(dependent, 'have dependent or constant columns')}.")
     if parts and options.collinear == "raise":
@@ -89,9 +90,8 @@ def _digits_left(condition: float) -> int:
 
 
 def _columns(fit: "Fit", status: Status) -> str:
-    places = np.flatnonzero(fit._solution.status() == status).tolist()
-    names = fit._layout.names
-    shown = listed([names[j] for j in places] if names else places)
+    places: Any = np.flatnonzero(fit._solution.status() == status)
+    shown = listed(places, names=fit._layout.names)
     return shown and f"column{'s' * (len(places) > 1)} {shown}"
 
 

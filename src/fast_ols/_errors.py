@@ -27,9 +27,10 @@ def warn(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def listed(items: Sequence[object], most: int = 8) -> str:
-    """The first few items, quoted if they are text."""
-    shown = ", ".join(repr(item) if isinstance(item, str) else str(item) for item in items[:most])
+def listed(items: Sequence[Any], most: int = 8, names: Sequence[str] | None = None) -> str:
+    """The first few items, quoted if they are text. With `names`, the items are places in it."""
+    first = [names[item] for item in items[:most]] if names else items[:most]
+    shown = ", ".join(repr(item) if isinstance(item, str) else str(item) for item in first)
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 

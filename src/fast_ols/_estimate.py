@@ -149,6 +149,10 @@ class Estimate(Result):
         return values[:, 0] if self._layout.vector_target else values
 
     def _evaluate_any(self, X: Any, y: Any, *, with_target: bool) -> Array:
+        if self._design is None and with_target == (y is not None):
+            values = self._solution.predict_if_plain(X, y, self._options.settings)
+            if values is not None:
+                return values[:, 0] if self._layout.vector_target else values
         if not has_dask(X, y):
             return self._evaluate(self._read(X, y, with_target=with_target))
         from ._dask import evaluate_lazily

@@ -27,6 +27,8 @@ def to_table(fits: "Fits", backend: str | None) -> Any:
         columns[name] = values.tolist() if values.dtype == object else values
 
     for name, labels in fits._labels().items():
+        if backend not in (None, "pandas") and type(labels[0]).__name__ in ("Interval", "Period"):
+            labels = labels.astype(str)
         add(name, labels, by_target=False)
     if rows.times is not None:
         add("time", rows.times, by_target=False)
@@ -34,7 +36,7 @@ def to_table(fits: "Fits", backend: str | None) -> Any:
         add("target", np.tile(np.array(fits.target_names, object), len(fits)))
     add("n_obs", fits.n_obs, by_target=False)
     add("rank", fits.rank, by_target=False)
-    for name in ("r2", "sigma", *["forecast"] * (rows.kind == "rolling")):
+    for name in ("r2", *["sigma"] * (not rows.decays), *["forecast"] * (rows.kind == "rolling")):
         add(name, getattr(fits, name))
 
     suffixes = list(_SLOPE_FIELDS)[: None if fits._has_errors else 1]

@@ -95,7 +95,7 @@ class Data(NamedTuple):
         extent = f"{counted(incomplete, 'row')} {'has' if incomplete == 1 else 'have'}"
         return (
             f"{argument} has a missing value (NaN, null or masked) in {place} ({extent} missing "
-            'values). Pass missing="drop" to leave those rows out.'
+            'values). Fit with missing="drop" to leave those rows out.'
         )
 
 
@@ -234,6 +234,15 @@ def read_stacks(
     X: Any, y: Any, weights: Any = None, *, with_target: bool = True
 ) -> tuple[Data, tuple[int, int]]:
     """Reads a stack of problems as one problem after another. Also returns (batch, n)."""
+    for name, value in (("X", X), ("y", y)):
+        frames = value if isinstance(value, list | tuple) and value else [None]
+        if (
+            _frames.is_frame(frames[0])
+            and len({tuple(_frames.wrap(f, name).columns) for f in frames}) > 1
+        ):
+            raise ValueError(
+                f"The frames in {name} differ in their columns. Put them in one order."
+            )
     x = to_numbers(X, "X")
     if x.ndim != 3:
         raise ValueError(

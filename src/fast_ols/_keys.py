@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ._inputs import Data, check_aligned
 from ._labels import Labels, combine, from_array, read_labels
+from ._times import to_datetimes
 
 # A column of labels under each name, with an entry for each group.
 Keys = dict[str, NDArray[Any]]
@@ -23,6 +24,8 @@ def read_groups(groups: Any, data: Data) -> list[Labels]:
     columns = read_labels(groups, "groups")
     if not columns:
         raise ValueError("groups has no columns. Pass a label for each row.")
+    if any(column.keys.ndim > 1 for column in columns):
+        raise TypeError("groups holds structs or lists. Pass their fields as columns of a frame.")
     check_aligned({**data.named(), "groups": columns[0]})
     return columns
 
@@ -89,8 +92,9 @@ def _joined(known: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
         )
     if known.dtype.kind == new.dtype.kind:
         return np.concatenate([known, new])
-    common = "datetime64" if "M" in (known.dtype.kind, new.dtype.kind) else object
-    return np.concatenate([known.astype(common), new.astype(common)])
+    if "M" in (known.dtype.kind, new.dtype.kind):
+        return np.concatenate([to_datetimes(known), to_datetimes(new)])
+    return np.concatenate([known, new], dtype=object)
 
 
 def find(keys: Keys, columns: list[Labels]) -> NDArray[np.int32]:

@@ -119,7 +119,9 @@ def _from_series(series: Any, argument: str, row_labels: Any) -> Labels:
     codes, first_rows = _encode(_surrogate(series), argument)
     name = None if series.name is None or series.name == "" else str(series.name)
     first = series[first_rows]
-    keys = np.array(first.to_list(), dtype=object) if _is_too_wide(first) else first.to_numpy()
+    keys = None if _is_too_wide(first) else first.to_numpy()
+    if keys is None or keys.dtype.kind in "US":  # Those types lose trailing zero bytes.
+        keys = np.array(first.to_list(), dtype=object)
     return _checked(Labels(codes, keys, name, row_labels), first_rows)
 
 

@@ -31,7 +31,8 @@ def _chosen_terms(fits: "Fits", terms: str | Sequence[str] | None) -> list[tuple
     known += [(name, j) for j, name in enumerate(fits.names)]
     if terms is None:
         return known
-    wanted, places = [terms] if isinstance(terms, str) else list(terms), dict(known)
+    wanted: list[Any]
+    wanted, places = list(terms) if np.ndim(terms) else [terms], dict(known)
     if not wanted or any(term not in places for term in wanted):
         raise ValueError(f"terms must be among {listed(list(places))}, not {terms!r}.")
     return [(term, places[term]) for term in wanted]
@@ -50,7 +51,7 @@ def _chosen_rows(fits: "Fits", group: Any) -> dict[str, Any]:
         return {"": slice(None)}
     chosen: Any = range(min(_MOST_PATHS, int(places.max()) + 1))
     if group is not None:
-        labels = group if isinstance(group, tuple) else (group,)
+        labels = tuple(group) if isinstance(group, tuple | np.void) else (group,)
         chosen = find(keys, [read_labels([label], "group")[0] for label in labels])
         if chosen[0] < 0:
             raise ValueError(f"There is no group {group!r}.")

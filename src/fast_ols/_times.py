@@ -27,6 +27,17 @@ class Times(NamedTuple):
         return self.values if self.values.dtype.kind == "f" else self.values.view(np.int64)
 
 
+def _in_utc(moment: Any) -> Any:
+    if getattr(moment, "tzinfo", None):
+        moment = moment.astimezone(datetime.UTC).replace(tzinfo=None)
+    return moment.to_numpy() if hasattr(moment, "to_numpy") else moment
+
+
+def to_datetimes(array: NDArray[Any]) -> NDArray[Any]:
+    """Python's and pandas' dates as numpy's."""
+    return np.array(list(map(_in_utc, array)), "datetime64") if array.dtype == object else array
+
+
 def read_times(value: Any) -> Times:
     refuse_dask(value, "times")
     wrapped = _frames.wrap(value, "times")
@@ -38,7 +49,7 @@ def read_times(value: Any) -> Times:
             "Pass the column itself, not its name."
         )
     if array.dtype == object and len(array) and isinstance(array[0], datetime.date):
-        array = array.astype("datetime64")
+        array = to_datetimes(array)
     if array.dtype.kind not in "Mmiuf":
         raise TypeError(
             f"times has dtype {array.dtype}, but must be dates or numbers. Parse text first, "
@@ -71,6 +82,8 @@ def _to_timedelta(value: Any, name: str) -> Any:
 
 
 def _in_ticks(duration: Any, name: str, times: NDArray[Any]) -> Fraction:
+    if np.datetime_data(duration.dtype)[0] == "generic":
+        raise ValueError(f"{name} must be positive and have a unit, as np.timedelta64(3, 'D') has.")
     tick = np.dtype(times.dtype.str.replace("M8", "m8"))
     try:
         common = np.promote_types(duration.dtype, tick)
