@@ -169,3 +169,9 @@ def test_large_integers_count_as_rounded_to_float64(rng):
     X = 2**62 + rng.integers(0, 2**30, (100, 2))
     y = rng.standard_normal(100)
     assert_promise(fast_ols.fit(X, y), exact_fit(X.astype(float), y))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_wide_tables_that_keep_float64_products_and_refine(seed):
+    rng = np.random.default_rng(seed)
+    random_problem(rng, 64, np.geomspace(80, 700, 8)[seed], rows=seed % 2 * 40_000 + 1).check()

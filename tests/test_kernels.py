@@ -5,7 +5,8 @@ The data are small integers, so numpy's own cross-products are exact.
 
 import numpy as np
 import pytest
-from problems import bits
+from exact import assert_promise, exact_fit
+from problems import bits, one_target
 
 import fast_ols
 
@@ -68,19 +69,36 @@ def test_wider_tables(rng, kernel, p):
         (1023, 239, "auto"), (1024, 240, "mixed"), (1025, 256, "auto"), (700, 319, "extended"),
         (1281, 320, "mixed"), (1025, 321, "auto"), (1025, 322, "extended"), (2049, 359, "mixed"),
         (1024, 360, "auto"), (1023, 385, "auto"),
+        pytest.param(16_500, 330, "mixed", marks=pytest.mark.slow),
+        pytest.param(33_001, 321, "auto", marks=pytest.mark.slow),
         pytest.param(2100, 513, "auto", marks=pytest.mark.slow),
     ],
 )  # fmt: skip
 def test_widths_where_threads_share_one_triangle(rng, kernel, n, p, precision):
     X, Y = integers(rng, n, p, 1 + p % 3)
     X = np.asarray(X, order="CF"[p % 2])
-    assert_matches_numpy(fast_ols.fit(X, Y, precision=precision), X, Y)
+    one, two, seven = (fast_ols.fit(X, Y, precision=precision, threads=t) for t in (1, 2, 7))
+    assert_matches_numpy(one, X, Y)
+    assert bits(one) == bits(two) == bits(seven)
 
 
 @pytest.mark.parametrize("p", [1, 3, 14])
 def test_target_counts(rng, kernel, p):
     for targets in [*range(2, 18), *around(24, 96, 120), 193]:
         check_every_path(rng, 530, p, targets)
+
+
+@pytest.mark.parametrize(("n", "p", "targets"), [(63, 1, 256), (1100, 7, 289), (130, 40, 4200)])
+def test_targets_along_the_lanes(rng, kernel, n, p, targets):
+    X, Y, w = rng.standard_normal((n, p)), 1e6 + rng.standard_normal((n, targets)), rng.random(n)
+    for held, weights in ((Y, None), (np.asfortranarray(Y), w), (Y.astype("i4")[::-1], w)):
+        fit = fast_ols.fit(X, held, weights=weights)
+        for t in (0, 31, 32, targets - 1):
+            assert_promise(one_target(fit, t), exact_fit(X, held[:, t], weights=weights))
+    Y = np.ma.masked_array(Y)
+    Y[n - 1, 200] = np.ma.masked
+    with pytest.raises(ValueError, match=f"row {n - 1}, column 200"):
+        fast_ols.fit(X, Y)
 
 
 def test_many_targets_of_a_wide_table(rng, kernel):

@@ -8,10 +8,21 @@ from exact import assert_promise, exact_fit
 from problems import Problem, bits, conditioned, one_target, plain
 
 import fast_ols
+from fast_ols import _core
 
 pytestmark = pytest.mark.core
 
 P = 81
+
+
+@pytest.fixture(autouse=True)
+def _at_most_four_lanes(request):
+    """AVX-512 takes float32 products only from 160 columns on, where exact answers are slow."""
+    before = _core.kernel()
+    if before == "avx512" and "kernel" not in request.fixturenames:
+        _core.use_kernel("avx2")
+    yield
+    _core.use_kernel(before)
 
 
 def check(problem):
@@ -19,8 +30,8 @@ def check(problem):
     return problem.check(precision=precision, stderr_tolerance=1e-5)
 
 
-def test_used_for_wide_tables_only(rng):
-    X, y = plain(rng, 3000, 100)
+def test_used_for_wide_tables_only(rng, kernel):
+    X, y = plain(rng, 3000, 161)
     X = X.astype("f4")
     usual = fast_ols.fit(X.astype("f8"), y).stderr
     for fit in (fast_ols.fit(X, y), fast_ols.fit(X.astype("f8"), y, precision="mixed")):
@@ -41,8 +52,9 @@ def test_falls_back_by_itself(rng, condition, discrete):
 
 
 def test_long_runs_of_equal_rows(rng, kernel):
-    X = np.kron(np.eye(P), [[1], [-1]]) * rng.uniform(0.5, 2, P) + rng.uniform(-0.01, 0.01, P)
-    check(Problem(X, rng.standard_normal(2 * P)).grown(2 * P * 512, in_runs=True))
+    p = 161 if kernel == "avx512" else P
+    X = np.kron(np.eye(p), [[1], [-1]]) * rng.uniform(0.5, 2, p) + rng.uniform(-0.01, 0.01, p)
+    check(Problem(X, rng.standard_normal(2 * p)).grown(2 * p * 512, in_runs=True))
 
 
 CHANGES = {

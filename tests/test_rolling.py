@@ -188,7 +188,7 @@ def test_nanoseconds_are_not_rounded(rng):
         (5, {"times": DAYS}, "must be a duration"),
         (np.timedelta64(5, "D"), {}, "times= must give"),
         (np.timedelta64(1, "M"), {"times": DAYS}, "no fixed length"),
-        (np.timedelta64("NaT"), {"times": DAYS}, "positive"),
+        (np.timedelta64("NaT", "D"), {"times": DAYS}, "positive"),
         (None, {"times": DAYS[::-1]}, "row 1 is earlier than row 0"),
         (None, {"times": DAYS[:9]}, "times has 9"),
         (None, {"times": DAYS.astype(str)}, "Parse text"),

@@ -38,6 +38,16 @@ py::array_t<double> slopes(const Solution& solution) {
   return array;
 }
 
+// As `Fit.coef` shows them. In Python this would add a third to the time of a small fit.
+py::array coef(const Solution& solution, bool vector_target) {
+  py::array_t<double> array =
+      vector_target ? py::array_t<double>(solution.features()) : slopes(solution);
+  double* out = array.mutable_data();
+  for (Index j = 0; vector_target && j < solution.features(); ++j) out[j] = solution.slope(j, 0);
+  py::detail::array_proxy(array.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
+  return array;
+}
+
 Solution fit_table(const Table& table, const Settings& settings) {
   return released(settings.threads, [&](Workers& workers) {
     return fit(table, table.all_rows(), settings.reading, settings.model, workers);
@@ -96,6 +106,7 @@ void register_solution(py::module_& module) {
   py::class_<Solution>(module, "Solution")
       .def("may_lose_digits", &Solution::may_lose_digits)
       .def("slopes", slopes)
+      .def("coef", coef)
       .def("intercepts", [](S s) { return per_target(s, [&](Index t) { return s.intercept(t); }); })
       .def("scaled_rss",
            [](S s) {

@@ -9,6 +9,8 @@ namespace {
 
 // Float32 products need a second pass, which pays from this many features per float64 lane on.
 constexpr Index kMixedFeaturesPerLane = 20;
+// From this many features on, a second pass over the targets costs less than an extended XᵀX.
+constexpr Index kFewestRefinedFeatures = 64;
 // Each repeat gains the pass's full precision in the centre or the guess, so more cannot help.
 constexpr int kMostRepeats = 3;
 
@@ -22,11 +24,17 @@ class Accumulation {
  public:
   Accumulation(const Table& table, Rows rows, const Reading& reading, const Model& model,
                bool single_model, Workers& workers)
-      : table_(table), rows_(rows), model_(model), workers_(workers) {
+      : table_(table),
+        rows_(rows),
+        model_(model),
+        workers_(workers),
+        may_refine_(single_model && table.features() >= kFewestRefinedFeatures &&
+                    16 * table.targets() <= table.features()) {
     plan_.frame = Frame(table.columns());
     plan_.missing = reading.missing;
     plan_.precision = first_precision(reading.effort, single_model);
-    centre_on_sample(plan_.frame, table, rows, plan_.missing);
+    centre_on_sample(plan_.frame, table, rows, plan_.missing,
+                     plan_.precision == Precision::extended ? Digits::extended : Digits::float64);
     if (plan_.precision != Precision::extended) try_on_sample();
     do {
       workers_.checkpoint();
@@ -38,7 +46,7 @@ class Accumulation {
   Solution solution() && {
     if (moments_.tally.rows == 0) return without_rows(moments_.tally);
     if (!solver_) solver_.emplace(moments_, model_, workers_);
-    if (plan_.precision == Precision::extended && !extended_rss_is_sound(*solver_, exposure_))
+    if (exposure_.features == Precision::extended && !extended_rss_is_sound(*solver_, exposure_))
       sum_residuals();
     return std::move(*solver_).finish(noise_of(exposure_.features, table_.features()), workers_);
   }
@@ -78,7 +86,7 @@ class Accumulation {
     else if (intended == Precision::float64)
       judge_and_revise_targets();
     if (plan_.precision == Precision::float64 && intended == Precision::float32) try_on_sample();
-    plan_.targets_only = false;
+    if (std::exchange(plan_.targets_only, false)) plan_.precision = Precision::float64;
     repeats_ = 0;
   }
 
@@ -100,7 +108,7 @@ class Accumulation {
       recentre();
       return false;
     }
-    if (plan_.precision == Precision::extended) return true;
+    if (exposure_.features == Precision::extended) return true;
     if (features_hold()) return judge_and_revise_targets();
     raise_precision();
     return false;
@@ -193,8 +201,9 @@ class Accumulation {
   bool features_hold() {
     solver_.emplace(moments_, model_, workers_, known_ ? &*known_ : nullptr);
     // A ridge that needed a scale of its own has left the exposure in another.
-    return solver_->system().frame.exponent == moments_.frame.exponent &&
-           features_are_sound(*solver_, exposure_);
+    if (solver_->system().frame.exponent != moments_.frame.exponent) return false;
+    grade_ = grade_features(*solver_, exposure_);
+    return grade_ == Grade::sound || (grade_ == Grade::refinable && may_refine_);
   }
 
   void raise_precision() {
@@ -222,7 +231,7 @@ class Accumulation {
     }
     recentre();
     plan_.guess = Matrix::copy_of(solver_->coef(), Digits::float64);
-    plan_.precision = Precision::float64;
+    plan_.precision = grade_ == Grade::sound ? Precision::float64 : Precision::extended;
     plan_.targets_only = true;
     return false;
   }
@@ -231,6 +240,8 @@ class Accumulation {
   Rows rows_;
   Model model_;
   Workers& workers_;
+  bool may_refine_;
+  Grade grade_ = Grade::unsound;
   Plan plan_;
   bool scaled_ = false;
   int repeats_ = 0;

@@ -110,11 +110,15 @@ void Basis::describe_fit(const Solution& solution, const View& triangle) {
   constant_ = coordinates.share(coordinates.column_range(k, 1));
 }
 
-void Basis::transform(const Panel& panel, const View& out) const {
+void Basis::transform(const Panel& panel, const View& out, Upcoming upcoming) const {
   // A few columns at a time, so that most of the zeros below the diagonal are skipped.
   constexpr Index kStep = 4;
-  for (Index j = 0; j < size(); j += kStep) {
+  for (Index j = 0, fetched = 0; j < size(); j += kStep) {
     const Index count = std::min(kStep, size() - j), height = heights_[j + count - 1];
+    for (const Index due = upcoming.count * (j + count) / size(); fetched < due; ++fetched) {
+      for (Index at = 0; at <= out.rows * Index{sizeof(double)}; at += 64)
+        prefetch(upcoming.pieces[fetched], at);
+    }
     multiply(out.column_range(j, count), Update::assign, panel.values().column_range(0, height),
              to_unit_.block(0, j, height, count));
   }

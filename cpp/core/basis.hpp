@@ -18,7 +18,7 @@ class Basis {
   const Matrix& parameters() const { return parameters_; }
 
   // out = a panel's rows [1, x - centre] in these coordinates. Their squared norms are leverages.
-  void transform(const Panel& panel, const View& out) const;
+  void transform(const Panel& panel, const View& out, Upcoming upcoming = {}) const;
 
   // The fitted values, a column for each target, and a constant, in these coordinates. With an
   // intercept, the first coordinate is the constant's, and the fitted values' own is left zero.

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/many_targets.hpp"
 #include "core/panel_products.hpp"
 
 namespace fast_ols {
@@ -160,6 +161,15 @@ Sums cross_products(const Table& table, Rows rows, const Plan& plan, Workers& wo
 
   // Many targets go in blocks, and only the first forms XᵀX.
   Sums sums{Matrix(whole.leading() + 1, whole.first_target() + targets, Digits::extended), {}};
+  if (suits_many_targets(table, rows, plan)) {
+    const Sums features =
+        run({{table.features(), 0, plan.targets_only}, table, rows, plan, 0}, workers);
+    copy(sums.products.column_range(0, whole.first_target()), features.products);
+    sums.tally = features.tally;
+    sum_many_targets(table, rows, plan, sums.products.column_range(whole.first_target(), targets),
+                     workers);
+    return sums;
+  }
   std::vector<std::uint8_t> lacking;
   if (plan.missing == Missing::drop) lacking = lacking_a_target(table, rows, workers);
   const auto sum_block = [&](Index block, int) {

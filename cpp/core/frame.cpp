@@ -16,7 +16,7 @@ bool Frame::is_scaled(Index first, Index count) const {
   return weight_exponent || std::any_of(begin, begin + count, std::identity{});
 }
 
-void centre_on_sample(Frame& frame, const Table& table, Rows rows, Missing missing) {
+void centre_on_sample(Frame& frame, const Table& table, Rows rows, Missing missing, Digits digits) {
   if (rows.count == 0) return;
   constexpr Index kSample = 9, kColumns = 64;
   Index order[kSample];
@@ -48,7 +48,10 @@ void centre_on_sample(Frame& frame, const Table& table, Rows rows, Missing missi
     for (Index i = usable; i < kSample; ++i) v[i] = usable ? v[i - usable] : 0;
     const double middle =
         median(median(v[0], v[3], v[6]), median(v[1], v[4], v[7]), median(v[2], v[5], v[8]));
-    frame.centre[j] = times_two_to(middle, -frame.exponent[j]);
+    const bool stays = digits == Digits::extended && !table.weighted() &&
+                       *std::min_element(v, v + kSample) <= 0 &&
+                       *std::max_element(v, v + kSample) >= 0;
+    frame.centre[j] = stays ? 0 : times_two_to(middle, -frame.exponent[j]);
   });
 }
 

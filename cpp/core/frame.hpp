@@ -23,7 +23,10 @@ struct Frame {
 
 // Centres each column on a median of a few rows from all over: data arrive sorted, and the first
 // row may be an outlier or weigh nothing. A constant column becomes exactly zero.
-void centre_on_sample(Frame& frame, const Table& table, Rows rows, Missing missing);
+// For extended sums, a column whose sample straddles zero stays put: carrying what a shift rounds
+// away would double the work.
+void centre_on_sample(Frame& frame, const Table& table, Rows rows, Missing missing,
+                      Digits digits = Digits::float64);
 
 // Sets the exponents that bring each column, and the weights, to about 1, and centres anew.
 void scale_to_unit(Frame& frame, const Table& table, Rows rows, Missing missing, Workers& workers);

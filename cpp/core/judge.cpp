@@ -30,18 +30,21 @@ double noise_of(Precision precision, Index features) {
          (single ? kSingleRoundoff : kRoundoff);
 }
 
-bool features_are_sound(const Solver& solver, const Exposure& exposure) {
+Grade grade_features(const Solver& solver, const Exposure& exposure) {
   const Moments& system = solver.system();
   const double noise = noise_of(exposure.features, system.features);
   for (Index j = 0; j < system.features; ++j) {
     // Only a column that varies by less than its own rounding is surely dependent.
     const double unit = system.stored_unit[j];
     const bool constant = exposure.squares[j] <= square(unit) * system.uncentred_square(j);
-    if (solver.factorisation().is_dependent(j) && !constant) return false;
+    if (solver.factorisation().is_dependent(j) && !constant) return Grade::unsound;
   }
   const double error = noise * amplification(solver, exposure).of_products;
-  return exposure.features == Precision::float32 ? error <= kMixedVarianceTolerance
-                                                 : error * spread(solver) <= kCoefficientTolerance;
+  if (exposure.features == Precision::float32) {
+    return error <= kMixedVarianceTolerance ? Grade::sound : Grade::unsound;
+  }
+  if (error * spread(solver) <= kCoefficientTolerance) return Grade::sound;
+  return error * spread(solver) <= kRssTolerance ? Grade::refinable : Grade::unsound;
 }
 
 bool extended_rss_is_sound(const Solver& solver, const Exposure& exposure) {

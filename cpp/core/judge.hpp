@@ -15,8 +15,13 @@ struct Exposure {
   Precision targets;            // of Xᵀy and yᵀy
 };
 
-// Whether XᵀX is good for the rank, the covariance and any refinement.
-bool features_are_sound(const Solver& solver, const Exposure& exposure);
+enum class Grade {
+  unsound,
+  refinable,  // good for the rank, the covariance, and refinement by extended sums of the targets
+  sound,      // also good for refinement in float64, and float64 sums are good for any merge
+};
+
+Grade grade_features(const Solver& solver, const Exposure& exposure);
 
 enum class Verdict { sound, needs_better_guess, needs_extended };
 

@@ -34,17 +34,24 @@ void mirror(const View& symmetric, bool from_upper) {
 }  // namespace
 
 std::shared_ptr<void> allocate(std::size_t bytes) {
+  // A small fit makes a dozen matrices, and would notice a second allocation for each one's count.
+  struct Small {
+    Small() {}  // Leaves the bytes uninitialised
+    char bytes[960];
+  };
   const std::size_t alignment = bytes >= 2 * kHugePage ? kHugePage : kCacheLine;
   std::size_t space = bytes + alignment;
-  void* start = std::malloc(space);
-  if (!start) throw std::bad_alloc();
-  void* aligned = start;
+  std::shared_ptr<void> owner =
+      space <= sizeof(Small) ? std::shared_ptr<void>(std::make_shared<Small>())
+                             : std::shared_ptr<void>(::operator new(space),
+                                                     [](void* start) { ::operator delete(start); });
+  void* aligned = owner.get();
   std::align(alignment, bytes, aligned, space);
 #ifdef MADV_HUGEPAGE
   // A hint, as numpy gives for its arrays: it saves thousands of page faults.
   if (alignment == kHugePage) madvise(aligned, bytes, MADV_HUGEPAGE);
 #endif
-  return {aligned, [start](void*) { std::free(start); }};
+  return {std::move(owner), aligned};
 }
 
 Matrix::Matrix(Index height, Index width, Digits digits)
@@ -94,6 +101,10 @@ void fill_zero(const View& view) {
 }
 
 void copy(const View& to, const View& from) {
+  if (to.rows == 1) {
+    for (Index j = 0; j < to.columns; ++j) to.set(0, j, from.get(0, j));
+    return;
+  }
   for (Index j = 0; j < to.columns; ++j) {
     std::copy_n(from.column(j), to.rows, to.column(j));
     if (to.lo && from.lo) std::copy_n(from.lo + j * from.stride, to.rows, to.lo + j * to.stride);

@@ -97,7 +97,11 @@ Tally Panel::read_in_steps(Rows rows) {
   const Tally tally = root_weights(rows.count, dropped);
   if (scaled_) scale(rows.count);
 
-  const bool all_ones = !weighted_ && tally.rows == values_.rows;
+  // The padding stays zero only if it is multiplied by zero, or not shifted.
+  const auto is_centred = [&] {
+    return std::any_of(frame_.centre.begin(), frame_.centre.end(), std::identity{});
+  };
+  const bool all_ones = !weighted_ && !dropped && (rows.count == values_.rows || !is_centred());
   const bool one_range = targets_.first == 0;
   const View factor = values_.block(0, 0, all_ones && one_range ? 0 : values_.rows, 1);
   bool inexact = false;

@@ -1,8 +1,10 @@
 #include "core/sandwich.hpp"
 
+#include <bit>
 #include <stdexcept>
 
-#include "core/cross_products.hpp"
+#include "core/accumulate.hpp"
+#include "core/judge.hpp"
 
 namespace fast_ols {
 namespace {
@@ -16,13 +18,33 @@ std::vector<Meat> empty_meat(const Solution& solution, const Basis& basis) {
   return meat;
 }
 
+void add_meat(std::vector<Meat>& total, const std::vector<Meat>& part) {
+  for (std::size_t t = 0; t < total.size(); ++t) total[t].add(part[t]);
+}
+
+// Passing scores between cores is slow. So while sums are small, the rows fall into shares that
+// each have sums of their own, of so many cells, and stay on one thread.
+std::vector<Rows> shares_of(const Table& table, const Basis& basis, Index cells) {
+  constexpr Index kMostShares = 32, kMostCells = 1 << 20;
+  const Index fewest_rows =
+      std::max({Index{4096}, 64 * basis.size(), 2 * cells / (basis.size() + 1)});
+  const Index most = std::min(table.rows() / fewest_rows, kMostCells / (cells + 1));
+  const Index count = std::bit_floor<std::size_t>(std::clamp<Index>(most, 1, kMostShares));
+  std::vector<Rows> shares;
+  const Index step = count_steps(table.rows(), count);
+  for (Index i = 0; i < count; ++i) shares.push_back(table.all_rows().part(i * step, step));
+  return shares;
+}
+
 // visit(rows, target, their scores, the source of those)
 template <class Visit>
-void for_scores(const Table& table, const Solution& solution, const Basis& basis,
+void for_scores(const Table& table, Rows share, const Solution& solution, const Basis& basis,
                 const Scoring& scoring, int halves, Workers& workers, const Visit& visit) {
-  Scores scores(table, solution, basis, scoring);
-  for (Index first = 0; first < table.rows(); first += scores.slab_rows()) {
-    const Rows rows = table.all_rows().part(first, scores.slab_rows());
+  // One thread's slab stays in its cache. A shared one has work for all the threads.
+  const Index slab_cells = share.count < table.rows() ? 1 << 15 : 1 << 18;
+  Scores scores(table, solution, basis, scoring, slab_cells);
+  for (Index first = 0; first < share.count; first += scores.slab_rows()) {
+    const Rows rows = share.part(first, scores.slab_rows());
     for (Index t = 0; t < solution.targets(); ++t) {
       workers.checkpoint();
       visit(rows, t, scores.compute(rows, t, halves, workers), scores.copies());
@@ -50,9 +72,38 @@ void scatter(const View& sums, const std::int32_t* codes, const View& values, Wo
 void Meat::add_rows(const View& rows, Workers& workers) {
   Table table;
   table.add_matrix(Table::Role::feature, rows);
-  const Plan plan{.frame = Frame(rows.columns), .precision = Precision::extended};
-  const Sums sums = cross_products(table, table.all_rows(), plan, workers);
-  kernels().add(sum_, sums.products.block(1, 1, rows.columns, rows.columns));
+  const auto products = [&](Precision precision) {
+    const Plan plan{.frame = Frame(rows.columns), .precision = precision};
+    const Matrix sums = cross_products(table, table.all_rows(), plan, workers).products;
+    return sums.share(sums.block(1, 1, rows.columns, rows.columns));
+  };
+  if (!needs_extended_ && rows.rows > rows.columns &&
+      rows.rows * rows.columns > kAlwaysExtendedCells) {
+    const Matrix rounded = products(Precision::float64);
+    if (can_absorb(rounded, workers)) return kernels().add(sum_, rounded);
+    needs_extended_ = true;
+  }
+  kernels().add(sum_, products(Precision::extended));
+}
+
+// The sum only grows, so one look at it covers many later rows.
+bool Meat::can_absorb(const View& products, Workers& workers) {
+  const Index size = sum_.rows;
+  const auto is_allowed = [&] {
+    return std::equal(rounded_.begin(), rounded_.end(), allowance_.begin(), std::less_equal{});
+  };
+  for (Index j = 0; j < size; ++j) rounded_[j] += products(j, j);
+  if (is_allowed()) return true;
+  const Matrix whole = Matrix::copy_of(sum_, Digits::extended);
+  kernels().add(whole, products);
+  mirror_upper(whole);
+  const Factorisation factorisation(whole, std::vector<double>(size), size, workers);
+  const double error = noise_of(Precision::float64, size) * std::sqrt(static_cast<double>(size)) *
+                       std::max(1.0, factorisation.inverse_norm());
+  for (Index j = 0; j < size; ++j) {
+    allowance_[j] = factorisation.is_dependent(j) ? 0 : whole(j, j) * kCoefficientTolerance / error;
+  }
+  return is_allowed();
 }
 
 Matrix Meat::in_basis() const {
@@ -76,36 +127,65 @@ Matrix Meat::covariance(const Basis& basis, Workers& workers) const {
 
 std::vector<Meat> row_meat(const Table& table, const Solution& solution, const Basis& basis,
                            const Scoring& scoring, Workers& workers) {
-  std::vector<Meat> meat = empty_meat(solution, basis);
-  for_scores(
-      table, solution, basis, scoring, 1, workers,
-      [&](Rows, Index t, const View& scores, const double*) { meat[t].add_rows(scores, workers); });
-  return meat;
+  const auto shares = shares_of(table, basis, basis.size() * basis.size() * solution.targets());
+  const auto sum_share = [&](Index share, int) {
+    std::vector<Meat> meat = empty_meat(solution, basis);
+    for_scores(table, shares[share], solution, basis, scoring, 1, workers,
+               [&](Rows, Index t, const View& scores, const double*) {
+                 meat[t].add_rows(scores, workers);
+               });
+    return meat;
+  };
+  return reduce(workers, std::ssize(shares), sum_share, add_meat);
 }
 
 std::vector<Meat> sum_by_cluster(const Table& table, const Solution& solution, const Basis& basis,
                                  const Scoring& scoring, std::span<const Clustering> clusterings,
                                  Workers& workers) {
-  std::vector<Meat> lone = empty_meat(solution, basis);
-  const auto visit = [&](Rows rows, Index t, const View& scores, const double* copies) {
-    const std::int32_t* codes = nullptr;
-    for (const Clustering& clustering : clusterings) {
-      codes = clustering.codes + rows.begin;
-      scatter(clustering.sums.column_range(1 + t * scores.columns, scores.columns), codes, scores,
-              workers);
-      for (Index i = 0; t == 0 && i < rows.count; ++i) {
-        if (codes[i] >= 0) clustering.sums(codes[i], 0) += copies[i] > 0;
+  struct Part {
+    std::vector<Matrix> own;  // none for the first share, which adds to the clusterings' sums
+    std::vector<View> sums;
+    std::vector<Meat> lone;
+  };
+  Index cells = basis.size() * basis.size() * solution.targets();
+  for (const Clustering& one : clusterings) cells += one.sums.rows * one.sums.columns;
+  const auto shares = shares_of(table, basis, cells);
+  const auto sum_share = [&](Index share, int) {
+    Part part{{}, {}, empty_meat(solution, basis)};
+    for (const auto& [codes, sums] : clusterings) {
+      if (share > 0) part.own.push_back(Matrix::zeros(sums.rows, sums.columns, Digits::float64));
+      part.sums.push_back(share > 0 ? part.own.back() : sums);
+    }
+    const auto visit = [&](Rows rows, Index t, const View& scores, const double* copies) {
+      const std::int32_t* codes = nullptr;
+      for (std::size_t c = 0; c < clusterings.size(); ++c) {
+        codes = clusterings[c].codes + rows.begin;
+        const View sums = part.sums[c];
+        scatter(sums.column_range(1 + t * scores.columns, scores.columns), codes, scores, workers);
+        for (Index i = 0; t == 0 && i < rows.count; ++i) {
+          if (codes[i] >= 0) sums(codes[i], 0) += copies[i] > 0;
+        }
+      }
+      const auto is_lone = [](std::int32_t code) { return code < 0; };
+      if (std::none_of(codes, codes + rows.count, is_lone)) return;
+      for (Index i = 0; i < rows.count; ++i) {
+        if (!is_lone(codes[i])) fill_zero(scores.row_range(i, 1));
+      }
+      part.lone[t].add_rows(scores, workers);
+    };
+    for_scores(table, shares[share], solution, basis, scoring, 0, workers, visit);
+    return part;
+  };
+  const auto add_part = [](Part& total, const Part& part) {
+    add_meat(total.lone, part.lone);
+    for (std::size_t c = 0; c < total.sums.size(); ++c) {
+      const View to = total.sums[c], from = part.sums[c];
+      for (Index j = 0; j < to.columns; ++j) {
+        for (Index i = 0; i < to.rows; ++i) to(i, j) += from(i, j);
       }
     }
-    const auto is_lone = [](std::int32_t code) { return code < 0; };
-    if (std::none_of(codes, codes + rows.count, is_lone)) return;
-    for (Index i = 0; i < rows.count; ++i) {
-      if (!is_lone(codes[i])) fill_zero(scores.row_range(i, 1));
-    }
-    lone[t].add_rows(scores, workers);
   };
-  for_scores(table, solution, basis, scoring, 0, workers, visit);
-  return lone;
+  return reduce(workers, std::ssize(shares), sum_share, add_part).lone;
 }
 
 NeweyWest::NeweyWest(const Solution& solution, const Basis& basis, const Scoring& scoring,
@@ -140,7 +220,7 @@ void NeweyWest::add(const Table& table, Workers& workers) {
     }
     advance(t, scores, steps, workers);
   };
-  for_scores(table, solution_, basis_, scoring_, 2, workers, visit);
+  for_scores(table, table.all_rows(), solution_, basis_, scoring_, 2, workers, visit);
 }
 
 void NeweyWest::advance(Index target, const View& scores, std::vector<Step>& steps,

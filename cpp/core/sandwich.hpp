@@ -8,19 +8,27 @@
 
 namespace fast_ols {
 
-// A sum of outer products, in extended precision: one variance may be a tiny part of it.
+// A sum of outer products. One variance may be a tiny part of it, so float64 products serve only
+// while their rounding is small against the sum in every direction.
 class Meat {
  public:
-  explicit Meat(Index size) : sum_(Matrix::zeros(size, size, Digits::extended)) {}
+  explicit Meat(Index size)
+      : sum_(Matrix::zeros(size, size, Digits::extended)), rounded_(size), allowance_(size) {}
 
   void add_rows(const View& rows, Workers& workers);
+  void add(const Meat& other) { kernels().add(sum_, other.sum_); }
 
   // In the basis's coordinates, and as a covariance of the parameters.
   Matrix in_basis() const;
   Matrix covariance(const Basis& basis, Workers& workers) const;
 
  private:
+  bool can_absorb(const View& products, Workers& workers);
+
   Matrix sum_;  // the upper triangle
+  // Each column's square that was summed in float64, and how much is known to be harmless.
+  std::vector<double> rounded_, allowance_;
+  bool needs_extended_ = false;
 };
 
 // HC0 to HC3, before any small-sample factor: a Meat for each target.

@@ -7,7 +7,6 @@ namespace fast_ols {
 namespace {
 
 constexpr Index kHeight = 96;
-constexpr Index kSlabCells = 1 << 18;
 // A row with less room than this under a leverage of 1, times κ², is fitted exactly. Its residual
 // says nothing. Fits that need leverages are summed in extended precision.
 constexpr double kNoRoom = 1000 * kExtendedNoise;
@@ -32,13 +31,13 @@ void find_room(const View& unit, const double* copies, double* room) {
 }  // namespace
 
 Scores::Scores(const Table& table, const Solution& solution, const Basis& basis,
-               const Scoring& scoring)
+               const Scoring& scoring, Index slab_cells)
     : table_(table),
       solution_(solution),
       basis_(basis),
       scoring_(scoring),
       slab_(round_up(
-                std::min(table.rows(), std::max<Index>(1024, kSlabCells / (basis.size() + 1))) + 1,
+                std::min(table.rows(), std::max<Index>(1024, slab_cells / (basis.size() + 1))) + 1,
                 kHeight),
             basis.size() + 1, Digits::float64) {}
 
@@ -58,7 +57,8 @@ View Scores::compute(Rows rows, Index target, int halves, Workers& workers) {
         const View out = slab_.row_range(i, panel.values().rows);
         const View unit = work.block(0, 0, out.rows, size),
                    residuals = work.block(0, size, out.rows, 1);
-        basis_.transform(panel, unit);
+        const Rows next = table_.all_rows().part(rows.begin + i + kHeight, kHeight);
+        basis_.transform(panel, unit, panel.upcoming(next, kHeight * sizeof(double)));
         evaluate(panel, solution_, {target, 1}, residuals);
         if (!finish_panel(panel, unit, residuals, halves, out)) break;
       }

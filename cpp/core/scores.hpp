@@ -14,7 +14,8 @@ struct Scoring {
 // Computes the scores a slab of rows at a time, so that memory does not grow with n.
 class Scores {
  public:
-  Scores(const Table& table, const Solution& solution, const Basis& basis, const Scoring& scoring);
+  Scores(const Table& table, const Solution& solution, const Basis& basis, const Scoring& scoring,
+         Index slab_cells);
 
   Index slab_rows() const { return slab_.rows; }
 

@@ -192,6 +192,16 @@ void Table::read(Rows rows, Index first, const double* centre, const double* fac
 template void Table::read(Rows, Index, const double*, const double*, const View&) const;
 template void Table::read(Rows, Index, const double*, const double*, const SingleView&) const;
 
+void Table::read_transposed(Rows rows, Index first, const View& out) const {
+  for_pieces(rows, first, out.rows, [&](Piece piece, const Index*, Index i, Index j, Index width) {
+    for (Cells* cells : {&piece.values, &piece.mask})
+      std::swap(cells->row_stride, cells->column_stride);
+    const View part = out.block(j, i, width, piece.rows);
+    kernels().pack(piece.values, nullptr, kZeros.data(), kOnes.data(), part);
+    if (piece.mask.data) apply_mask(piece.mask, nullptr, part);
+  });
+}
+
 void Table::combine(Index first_row, Index first_column, const Combination& sum) const {
   for_pieces({first_row, sum.rows}, first_column, sum.columns,
              [&](const Piece& piece, const Index*, Index i, Index j, Index width) {

@@ -65,6 +65,9 @@ class Table {
             const Out& out) const;
   void read(Rows rows, Index first, const View& out) const;
 
+  // out(j, i) = cell(rows[i], first + j), for consecutive rows. No side exceeds kMaxPanelRows.
+  void read_transposed(Rows rows, Index first, const View& out) const;
+
   // Adds a combination of consecutive rows and columns, which start here, to `sum.out`.
   void combine(Index first_row, Index first_column, const Combination& sum) const;
 

@@ -8,7 +8,9 @@ namespace {
 
 template <class Reader>
 FAST_OLS_INLINE Doubles read_adjacent(const char* data) {
-  if constexpr (std::is_same_v<Reader, Native<double>>) return load<Doubles>(data);
+  if constexpr (kConvertsWhole<Reader>) {
+    return converted<Reader>(load<Vector<typename Reader::Type, kLanes>>(data));
+  }
   Doubles values;
   FAST_OLS_UNROLL
   for (int lane = 0; lane < kLanes; ++lane) values[lane] = Reader::read(data, lane * Reader::kSize);

@@ -21,6 +21,7 @@ const Kernels FAST_OLS_TABLE = {
     .root_weights = root_weights,
     .drop_missing = drop_missing,
     .centre_rows = centre_rows,
+    .centre_strip = centre_strip<>,
     .norm_bounds = norm_bounds,
     .products_single = products<RoundedSum<float>>,
     .products_double = products<RoundedSum<double>>,

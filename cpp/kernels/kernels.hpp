@@ -76,6 +76,9 @@ struct Multiplication {
   View left;
   View right;
   bool transpose_right;
+  // With each term, a tile fetches the line at this offset in one more of the pieces.
+  Upcoming upcoming{};
+  Index upcoming_offset = 0;
 };
 
 struct WeightSummary {
@@ -106,6 +109,9 @@ struct Kernels {
   // padded. Only their hi is read. A factor without rows stands for ones. Returns whether any lo
   // is needed; if not, lo may be left unwritten.
   bool (*centre_rows)(View values, const double* centre, View factor);
+
+  // strip(t, i) = (strip(t, i) - centre[t]) * factor[i], and squares[t] += the squares of row t.
+  void (*centre_strip)(View strip, const double* centre, const double* factor, double* squares);
 
   // bounds[j] = a power of two that is at least the norm of padded column j.
   void (*norm_bounds)(View values, double* bounds);

@@ -13,6 +13,8 @@ template <class Number, int Lanes, int Vectors, int Columns>
 FAST_OLS_INLINE void multiply_tile(const Multiplication& job, Index row, Index column) {
   using At = Access<Number>;
   const View result = job.result, left = job.left, right = job.right;
+  const Upcoming upcoming = job.upcoming;
+  const Index offset = job.upcoming_offset;
   const Index term_step = job.transpose_right ? right.stride : 1;
   const Index column_step = job.transpose_right ? 1 : right.stride;
 
@@ -23,6 +25,7 @@ FAST_OLS_INLINE void multiply_tile(const Multiplication& job, Index row, Index c
     for (int v = 0; v < Vectors; ++v) sums[j][v] = Number{};
   }
   for (Index term = 0; term < left.columns; ++term) {
+    if (term < upcoming.count) prefetch(upcoming.pieces[term], offset);
     Number a[Vectors];
     FAST_OLS_UNROLL
     for (int v = 0; v < Vectors; ++v) a[v] = At::read(left, term * left.stride + row + v * Lanes);

@@ -43,25 +43,42 @@ void pack_by_column(const PackJob<Out> job, Index first_row) {
   }
 }
 
-// Two adjacent cells from each of rows[0], rows[2], rows[4]...
-template <class Reader, int Lanes = kLanes>
-FAST_OLS_INLINE Vector<double, Lanes> read_pairs(const char* const* rows, Index at) {
-  if constexpr (Lanes == 2 && std::is_same_v<Reader, Native<double>>) {
-    return load<Vector<double, 2>>(rows[0] + at);
-  } else if constexpr (Lanes == 2) {
-    return Vector<double, 2>{Reader::read(rows[0], at), Reader::read(rows[0], at + Reader::kSize)};
+// The vectors part(0), part(2), part(4)... side by side, until there are so many lanes.
+template <int Lanes, class Part>
+FAST_OLS_INLINE Vector<double, Lanes> joined(const Part& part, int row = 0) {
+  constexpr int kPartLanes = sizeof(part(0)) / sizeof(double);
+  if constexpr (Lanes == kPartLanes) {
+    return part(row);
   } else {
-    const auto low = read_pairs<Reader, Lanes / 2>(rows, at);
-    const auto high = read_pairs<Reader, Lanes / 2>(rows + Lanes / 2, at);
+    const auto low = joined<Lanes / 2>(part, row),
+               high = joined<Lanes / 2>(part, row + Lanes / kPartLanes);
+    // Without the intrinsics GCC moves one lane at a time.
+#if defined(__AVX512F__)
+    if constexpr (Lanes == 8)
+      return _mm512_maskz_insertf64x4(0xff, _mm512_castpd256_pd512(low), high, 1);
+#endif
 #if defined(__AVX__)
     if constexpr (Lanes == 4) return _mm256_set_m128d(high, low);
 #endif
-    Vector<double, Lanes> joined{};
-    for (int lane = 0; lane < Lanes / 2; ++lane) {
-      joined[lane] = low[lane];
-      joined[lane + Lanes / 2] = high[lane];
-    }
-    return joined;
+    if constexpr (Lanes == 2) return Vector<double, 2>{low, high};
+    const Vector<double, Lanes / 2> halves[] = {low, high};
+    return load<Vector<double, Lanes>>(halves);
+  }
+}
+
+// Two adjacent cells from each of rows[0], rows[2], rows[4]...
+template <class Reader>
+FAST_OLS_INLINE Doubles read_pairs(const char* const* rows, Index at) {
+  if constexpr (kConvertsWhole<Reader>) {
+    // Moving the bytes of other types as float64 changes none of them.
+    constexpr int kPairLanes = 2 * Reader::kSize / sizeof(double);
+    const auto pair = [&](int row) { return load<Vector<double, kPairLanes>>(rows[row] + at); };
+    return converted<Reader>(joined<kPairLanes * kLanes / 2>(pair));
+  } else {
+    return joined<kLanes>([&](int row) {
+      return Vector<double, 2>{Reader::read(rows[row], at),
+                               Reader::read(rows[row], at + Reader::kSize)};
+    });
   }
 }
 

@@ -87,6 +87,31 @@ bool centre_rows(View values, const double* centre, View factor) {
   return inexact;
 }
 
+template <class V = Doubles, int Vectors = 4>
+void centre_strip(View strip, const double* centre, const double* factor, double* squares) {
+  constexpr Index kWidth = sizeof(V) / sizeof(double), kStep = Vectors * kWidth;
+  Index t = 0;
+  for (; t + kStep <= strip.rows; t += kStep) {
+    V centres[Vectors], sums[Vectors] = {};
+    for (int v = 0; v < Vectors; ++v) centres[v] = load<V>(centre + t + v * kWidth);
+    for (Index i = 0; i < strip.columns; ++i) {
+      const double root = factor[i];
+      FAST_OLS_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const V value = (load<V>(&strip(t + v * kWidth, i)) - centres[v]) * root;
+        store(&strip(t + v * kWidth, i), value);
+        sums[v] = fused(value, value, sums[v]);
+      }
+    }
+    for (int v = 0; v < Vectors; ++v) {
+      store(squares + t + v * kWidth, load<V>(squares + t + v * kWidth) + sums[v]);
+    }
+  }
+  if constexpr (kStep > 1) {
+    centre_strip<double, 1>(strip.row_range(t, strip.rows - t), centre + t, factor, squares + t);
+  }
+}
+
 void norm_bounds(View values, double* bounds) {
   for (Index j = 0; j < values.columns; ++j) {
     Doubles squares[kRowMultiple / kLanes] = {};

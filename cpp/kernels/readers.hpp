@@ -10,6 +10,7 @@ namespace {
 // unaligned data is legal.
 template <class T>
 struct Native {
+  using Type = T;
   static constexpr Index kSize = sizeof(T);
   FAST_OLS_INLINE static double read(const char* data, Index at) {
     return static_cast<double>(load<T>(data + at));
@@ -51,6 +52,24 @@ struct Swapped {
     return Reader::read(bytes, 0);
   }
 };
+
+// Whether a vector of the cells' own type converts to float64 in one instruction.
+template <class Reader>
+constexpr bool kConvertsWhole = Reader::kSize >= 4;
+
+template <class Reader, class Bytes>
+FAST_OLS_INLINE Doubles converted(Bytes cells) {
+  using Own = Vector<typename Reader::Type, kLanes>;
+  static_assert(sizeof(Own) == sizeof(Bytes));
+#if defined(__AVX512F__)
+  // GCC would convert each half by itself.
+  if constexpr (std::is_same_v<Reader, Native<float>>)
+    return _mm512_maskz_cvtps_pd(0xff, load<Own>(&cells));
+#elif defined(__AVX__)
+  if constexpr (std::is_same_v<Reader, Native<float>>) return _mm256_cvtps_pd(load<Own>(&cells));
+#endif
+  return __builtin_convertvector(load<Own>(&cells), Doubles);
+}
 
 // Calls job.run<Reader>() for a type that is worth vector code, else job.run_strided<Reader>().
 template <class Job>

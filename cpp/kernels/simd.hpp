@@ -65,11 +65,6 @@ FAST_OLS_INLINE void compute_now([[maybe_unused]] Doubles& value) {
 #endif
 }
 
-// The address may lie outside any object, so it is formed as an integer.
-FAST_OLS_INLINE void prefetch(const void* base, Index bytes) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));
-}
-
 template <class V>
 FAST_OLS_INLINE void store(void* to, V value) {
   __builtin_memcpy(to, &value, sizeof value);

@@ -56,6 +56,11 @@ struct SingleView {
   }
 };
 
+// The address may lie outside any object, so it is formed as an integer.
+FAST_OLS_INLINE void prefetch(const void* base, Index bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));
+}
+
 // Memory that the next panel will read, by default in pieces as long as its columns.
 // Asking for it during the arithmetic lets the two overlap.
 struct Upcoming {

@@ -33,7 +33,7 @@ def diagnose(fit: "Fit") -> None:
     if solution.rows == 0:
         cause = "has a missing value or a zero weight" if solution.dropped else "has zero weight"
         raise ValueError(f"No rows are left to fit: every row {cause}.")
-    if solution.rank < solution.features:
+    if solution.status().max(initial=0) >= Status.DEPENDENT:
         if fit._options.collinear == "raise":
             raise ValueError(
                 f'{_describe_rank(fit)} Remove columns, or pass collinear="min_norm" or "drop".'

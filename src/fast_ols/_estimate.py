@@ -57,10 +57,14 @@ class Estimate(Result):
             _design=state["design"],
         )
 
-    @cached_property
+    @property
     def coef(self) -> Array:
         """The slopes: shape (p,), or (p, k) for k targets."""
-        coef: Array = self._shaped(self._solution.slopes())
+        # cached_property takes a lock in Python 3.11, which a small fit would notice.
+        fields = self.__dict__
+        if "coef" not in fields:
+            fields["coef"] = self._solution.coef(self._layout.vector_target)
+        coef: Array = fields["coef"]
         return coef
 
     @cached_property

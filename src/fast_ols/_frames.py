@@ -1,7 +1,9 @@
 """Views of the columns of pandas, polars and pyarrow frames and series."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -20,17 +22,18 @@ _LIBRARIES = ("pandas.", "polars.", "pyarrow.")
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
-def _is_of_library(value: Any) -> bool:
-    return any(f"{base.__module__}.".startswith(_LIBRARIES) for base in type(value).__mro__)
+@lru_cache
+def _is_of_library(kind: type) -> bool:
+    return any(f"{base.__module__}.".startswith(_LIBRARIES) for base in kind.__mro__)
 
 
 def is_frame(value: Any) -> bool:
-    return _is_of_library(value) and hasattr(type(value), "columns")
+    return _is_of_library(value.__class__) and hasattr(type(value), "columns")
 
 
 def wrap(value: Any, argument: str) -> Any:
     """The narwhals DataFrame or Series for `value`, or None if it is neither."""
-    if not _is_of_library(value):
+    if not _is_of_library(value.__class__):
         return None
     import narwhals as nw
 
@@ -67,46 +70,70 @@ def read(
     value: Any, argument: str, names: Sequence[str] | None
 ) -> tuple[Any, int, int, bool, tuple[str, ...] | None, Any] | None:
     """The fields of `Columns` for a frame or a series, else None."""
-    wrapped = wrap(value, argument)
+    pd = sys.modules.get("pandas")
+    # pandas needs none of narwhals' work, which takes longer than a small fit.
+    is_pandas = pd is not None and isinstance(value, pd.DataFrame | pd.Series)
+    wrapped = value if is_pandas else wrap(value, argument)
     if wrapped is None:
         return None
-    native = wrapped.to_native()
-    is_series = not hasattr(wrapped, "columns")
-    found: tuple[str, ...] | None
-    if is_series:
+    native = value if is_pandas else wrapped.to_native()
+    is_pandas = is_pandas or wrapped.implementation.is_pandas()
+    in_place = _pandas_pieces if is_pandas else _arrow_pieces
+
+    def pieces(column: Any, name: str | None) -> list[Any]:
+        place = f"{argument}, column {name!r}," if name else argument
+        return in_place(column) or _converted(column, place)
+
+    if not hasattr(type(wrapped), "columns"):
         name = getattr(native, "name", None)
-        found = None if name is None or name == "" else (str(name),)
-        if found and names and len(names) == 1 and found != tuple(names):
+        own = None if name is None or name == "" else (str(name),)
+        if own and names and len(names) == 1 and own != tuple(names):
             raise ValueError(
-                f"{argument} is named {found[0]!r}, but the fit's column is {names[0]!r}. "
+                f"{argument} is named {own[0]!r}, but the fit's column is {names[0]!r}. "
                 "Rename it, or pass .to_numpy()."
             )
-        columns = [native]
+        return [pieces(native, own and own[0])], len(native), 1, True, own, row_labels(value)
+
+    found = tuple(map(str, native.columns.tolist() if is_pandas else wrapped.columns))
+    places = _find(found, names or found, argument)
+    if is_pandas:
+        blocks = [
+            [run] if isinstance(run, np.ndarray) else pieces(native.iloc[:, run], found[run])
+            for run in _pandas_runs(native, places)
+        ]
     else:
-        found = tuple(map(str, wrapped.columns))
-        by_name = dict(zip(found, _native_columns(wrapped), strict=True))
-        if len(by_name) < len(found):
-            raise ValueError(f"{argument} has two columns of the same name. Rename one.")
-        if absent := [name for name in names or () if name not in by_name]:
-            raise ValueError(
-                f"{argument} lacks the column {listed(absent)}. Its columns are {listed(found)}."
-            )
-        found = tuple(names or found)
-        columns = [by_name[name] for name in found]
-    in_place = _pandas_pieces if wrapped.implementation.is_pandas() else _arrow_pieces
-    blocks = [
-        in_place(column)
-        or _converted(column, f"{argument}, column {found[j]!r}," if found else argument)
-        for j, column in enumerate(columns)
-    ]
-    return blocks, len(wrapped), len(blocks), is_series, found, row_labels(value)
+        column = native.to_series if wrapped.implementation.is_polars() else native.column
+        blocks = [pieces(column(j), found[j]) for j in places]
+    return blocks, len(native), len(places), False, tuple(names or found), row_labels(value)
 
 
-def _native_columns(frame: Any) -> list[Any]:
-    native = frame.to_native()
-    if frame.implementation.is_pandas():
-        return [column for _, column in native.items()]
-    return list(native.get_columns() if frame.implementation.is_polars() else native.columns)
+def _find(found: tuple[str, ...], wanted: Sequence[str], argument: str) -> list[int]:
+    places = {name: j for j, name in enumerate(found)}
+    if len(places) < len(found):
+        twice = next(name for j, name in enumerate(found) if places[name] != j)
+        raise ValueError(f"{argument} has two columns of the same name, {twice!r}. Rename one.")
+    if absent := [name for name in wanted if name not in places]:
+        raise ValueError(
+            f"{argument} lacks the column {listed(absent)}. Its columns are {listed(found)}."
+        )
+    return [places[name] for name in wanted]
+
+
+def _pandas_runs(frame: Any, places: list[int]) -> Iterator[Any]:
+    """A matrix for each run of plain numeric columns that lie together, and the others' places.
+
+    pandas' public ways either copy the frame or take 10 µs a column, so this reads its blocks.
+    """
+    manager = frame._mgr
+    blocks, rows = manager.blknos.tolist(), manager.blklocs.tolist()
+    for (block, _), run in groupby(
+        enumerate(places), lambda at: (blocks[at[1]], rows[at[1]] - at[0])
+    ):
+        values, together = manager.blocks[block].values, [place for _, place in run]
+        if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
+            yield values[rows[together[0]] : rows[together[-1]] + 1].T
+        else:
+            yield from together
 
 
 def _converted(column: Any, place: str) -> list[Any]:
