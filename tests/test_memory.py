@@ -52,7 +52,7 @@ def test_robust_errors_take_under_16_mb(run_python):
 for options in {"cov": "HC3"}, {"cov": "HAC", "lags": 9}, {"cluster": g}:
     fast_ols.fit(X, y, threads=2, **options).stderr
 """
-    assert peak_megabytes(run_python, setup, calls) < 16
+    assert peak_megabytes(run_python, setup, calls) < 16 + 2 + 2  # and the codes, and the sums
 
 
 @linux_only

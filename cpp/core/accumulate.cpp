@@ -199,7 +199,12 @@ class Accumulation {
   void recentre() { plan_.frame.centre = moments_.frame.centre; }
 
   bool features_hold() {
-    solver_.emplace(moments_, model_, workers_, known_ ? &*known_ : nullptr);
+    // Refining each of many targets beyond the digits of its sums would take most of the time.
+    constexpr Index kManyTargets = 32;
+    const bool rounded =
+        table_.targets() >= kManyTargets && plan_.guess.empty() && model_.intercept;
+    solver_.emplace(moments_, model_, workers_, rounded ? Digits::float64 : Digits::extended,
+                    known_ ? &*known_ : nullptr);
     // A ridge that needed a scale of its own has left the exposure in another.
     if (solver_->system().frame.exponent != moments_.frame.exponent) return false;
     grade_ = grade_features(*solver_, exposure_);

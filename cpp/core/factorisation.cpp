@@ -129,9 +129,9 @@ void Factorisation::solve_once(const View& x, const View& b) const {
   ldlt_->solve(x);
 }
 
-void Factorisation::solve(const View& x, const View& b, const View& squares) const {
+void Factorisation::solve(const View& x, const View& b, const View& squares, Digits digits) const {
   const Index count = b.columns;
-  const Matrix work(b.rows, 2 * count, Digits::extended);
+  const Matrix work(b.rows, 2 * count, extended_ldlt() ? Digits::extended : digits);
   const auto in_own_digits = [&](const View& v) { return extended_ldlt() ? v : v.rounded(); };
   const View residual = work.column_range(0, count);
   const View step = in_own_digits(work.column_range(count, count));

@@ -26,9 +26,10 @@ class Factorisation {
   double inverse_norm() const { return inverse_norm_; }
   double inverse_norm(const double* squares, Index step = 1) const;
 
-  // Sets x = (XᵀX)⁻¹·b to double-double accuracy, and takes xᵀ·b from each of `squares`, which
-  // turns yᵀy into the residual sum of squares.
-  void solve(const View& x, const View& b, const View& squares) const;
+  // Sets x = (XᵀX)⁻¹·b to these digits, and takes xᵀ·b from each of `squares`, which turns yᵀy into
+  // the residual sum of squares. All three are double-double.
+  void solve(const View& x, const View& b, const View& squares,
+             Digits digits = Digits::extended) const;
 
  private:
   bool try_float64(const std::vector<double>& tolerance, Index most_rank, Workers& workers);

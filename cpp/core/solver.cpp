@@ -43,7 +43,7 @@ Index most_rank(const Moments& moments, const Model& model) {
 
 }  // namespace
 
-Solver::Solver(const Moments& moments, const Model& model, Workers& workers,
+Solver::Solver(const Moments& moments, const Model& model, Workers& workers, Digits digits,
                const Factorisation* known)
     : moments_(moments),
       transformed_(is_plain(model) ? Moments{} : to_system(moments, model)),
@@ -64,7 +64,7 @@ Solver::Solver(const Moments& moments, const Model& model, Workers& workers,
         const View rss = solution_.by_target.block(Solution::kRss, first, 1, count);
         copy(rss, system_.yy().column_range(first, count));
         factorisation_.solve(solution_.coef.column_range(first, count),
-                             system_.xy().column_range(first, count), rss);
+                             system_.xy().column_range(first, count), rss, digits);
         for (Index t = 0; t < count; ++t) {
           for (Index j = 0; model.ridge > 0 && j < p; ++j) {
             const Extended slope = solution_.coef.get(j, first + t);
