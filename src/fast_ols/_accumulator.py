@@ -163,7 +163,7 @@ class Accumulator:
 
 def _selected(totals: Totals, columns: Iterable[str | int]) -> Totals:
     count = totals.moments.features
-    names = totals.layout.names or tuple(f"x{j}" for j in range(count))
+    names = totals.layout.feature_names(count)
     by_name = {name: j for j, name in enumerate(names)}
 
     def place(column: object) -> int:

@@ -4,10 +4,16 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._errors import listed
 from ._inputs import Data, Layout, check_shapes, check_width, read, read_columns
 from ._options import Options
+
+
+def read_only(values: NDArray[Any]) -> NDArray[Any]:
+    values.flags.writeable = False
+    return values
 
 
 class Result:
@@ -30,18 +36,21 @@ class Result:
         values = np.asarray(values)
         if self._layout.vector_target:
             values = values.squeeze(axis)
-        values.flags.writeable = False
-        return values if values.ndim else float(values)
+        return read_only(values) if values.ndim else float(values)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The name of each slope: a frame's own, or x0, x1 and so on."""
-        return self._layout.names or tuple(f"x{j}" for j in range(self._widths[0]))
+        return self._layout.feature_names(self._widths[0])
 
     @cached_property
     def target_names(self) -> tuple[str, ...]:
-        numbered = tuple(f"y{t}" for t in range(self._widths[1]))
-        return self._layout.target_names or (("y",) if self._layout.vector_target else numbered)
+        """The name of each target: a frame's own, or y, or y0, y1 and so on."""
+        if self._layout.target_names:
+            return self._layout.target_names
+        if self._layout.vector_target:
+            return ("y",)
+        return tuple(f"y{t}" for t in range(self._widths[1]))
 
     def _chosen_targets(self, target: str | int | None) -> range:
         """The places of all targets, or of the one with this name or number."""
@@ -71,11 +80,11 @@ class Result:
         else:
             data = Data(read_columns(X, "X", self._layout.names))
             check_shapes(data, allow_empty=True)
-        return self._with_checked_widths(data)
+        self._check_widths(data)
+        return data
 
-    def _with_checked_widths(self, data: Data) -> Data:
+    def _check_widths(self, data: Data) -> None:
         features, targets = self._widths
         check_width(data.x, "X", features)
         if data.y is not None:
             check_width(data.y, "y", targets)
-        return data

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from ._fits import Fits
     from ._result import Fit
 
-# Above this condition number the promise is QR's: an error of 10·κ roundoffs.
+# Above this condition number the promise is QR's: an error of 10·κ roundoffs. It equals
+# kWarnedCondition in cpp/core/tolerances.hpp.
 _FULLY_ACCURATE_CONDITION = 1e9
 _CONDITION_REMEDY = (
     "Remove or combine similar columns, centre powers before forming them, or set ridge."
@@ -52,59 +53,83 @@ def diagnose(fit: "Fit") -> None:
 
 def diagnose_many(fits: "Fits", min_obs: int = 0) -> None:
     """One warning of each kind. A window below `min_obs` is NaN by request, and needs none."""
-    n_obs, rank, options = fits.n_obs, fits.rank, fits._options
+    _diagnose_ranks(fits, min_obs)
+    poor = fits.condition > _FULLY_ACCURATE_CONDITION
+    if not poor.any():
+        return
+    digits = _digits_left(fits.condition[poor].max())
+    if digits > 0:
+        outcome = f"Trust about {counted(digits, 'digit')} of the worst"
+    else:
+        outcome = "Those with no sure digit are NaN"
+    finding = _describe_some(fits, poor, "nearly dependent columns")
+    warn(f"{finding} {outcome}: see `condition`. {_CONDITION_REMEDY}", AccuracyWarning)
+
+
+def _diagnose_ranks(fits: "Fits", min_obs: int) -> None:
+    options = fits._options
     parameters = len(fits.names) + options.intercept
-    blank = np.isnan(fits.condition)
-
-    def share(chosen: Any, verb: str) -> str:
-        count, first = np.count_nonzero(chosen), fits._describe(int(chosen.argmax()))
-        verb = verb.replace("have", "has") if count == 1 else verb
-        return f"{count:,} of {counted(len(fits), 'fit')} {verb} (first: {first})"
-
-    short, dependent, parts = blank & (n_obs >= min_obs), ~blank & (rank < parameters), []
+    short = fits._is_blank & (fits.n_obs >= min_obs)
+    dependent = ~fits._is_blank & (fits.rank < parameters)
+    findings, outcomes = [], []
     if short.any():
         rows = "rows that have not decayed" if fits._rows.decays else "rows"
-        parts.append(f"{share(short, f'have fewer {rows} than the {parameters:,} parameters')}.")
+        flaw = f"fewer {rows} than the {parameters:,} parameters"
+        findings.append(_describe_some(fits, short, flaw))
+        outcomes.append("Fits with too few rows are NaN.")
     if dependent.any():
-        parts.append(f"{share(dependent, 'have dependent or constant columns')}.")
-    if parts and options.collinear == "raise":
-        raise ValueError(f'{" ".join(parts)} Pass collinear="min_norm" or "drop" to go on.')
-    if parts:
-        remedy = "slopes of least norm" if options.collinear == "min_norm" else "a slope of 0"
-        parts += ["Fits with too few rows are NaN."] * bool(short.any())
-        parts += [f"Dependent columns get {remedy}."] * bool(dependent.any())
-        warn(f"{' '.join(parts)} See `n_obs` and `rank`.", RankWarning)
-    if (poor := fits.condition > _FULLY_ACCURATE_CONDITION).any():
-        digits = _digits_left(fits.condition[poor].max())
-        worst = f"Trust about {counted(digits, 'digit')} of the worst"
-        warn(
-            f"{share(poor, 'have nearly dependent columns')}. "
-            f"{worst if digits > 0 else 'Those with no sure digit are NaN'}: see `condition`. "
-            f"{_CONDITION_REMEDY}",
-            AccuracyWarning,
-        )
+        slopes = "slopes of least norm" if options.collinear == "min_norm" else "a slope of 0"
+        findings.append(_describe_some(fits, dependent, "dependent or constant columns"))
+        outcomes.append(f"Dependent columns get {slopes}.")
+    if not findings:
+        return
+    if options.collinear == "raise":
+        raise ValueError(" ".join([*findings, 'Pass collinear="min_norm" or "drop" to go on.']))
+    warn(" ".join([*findings, *outcomes, "See `n_obs` and `rank`."]), RankWarning)
+
+
+def _describe_some(fits: "Fits", chosen: Any, flaw: str) -> str:
+    """A sentence that counts the chosen fits, and names the first."""
+    count, first = np.count_nonzero(chosen), _name_fit(fits, int(chosen.argmax()))
+    verb = "has" if count == 1 else "have"
+    return f"{count:,} of {counted(len(fits), 'fit')} {verb} {flaw} (first: {first})."
+
+
+def _name_fit(fits: "Fits", place: int) -> str:
+    if fits._rows.kind == "batch":
+        return f"problem {place}"
+    if fits._rows.kind == "rolling":
+        return f"row {place}"
+    labels = [column[place] for column in fits._rows.keys.values()]
+    # The repr of numpy's own strings would show their type.
+    shown = (repr(str(label)) if isinstance(label, str) else str(label) for label in labels)
+    return f"group {', '.join(shown)}"
 
 
 def _digits_left(condition: float) -> int:
     return math.floor(-math.log10(10 * condition * 2.0**-53))
 
 
-def _columns(fit: "Fit", status: Status) -> str:
+def _name_columns(fit: "Fit", status: Status) -> str:
+    """The columns that have this status. Empty if there are none."""
     places: Any = np.flatnonzero(fit._solution.status() == status)
-    shown = listed(places, names=fit._layout.names)
-    return shown and f"column{'s' * (len(places) > 1)} {shown}"
+    if not len(places):
+        return ""
+    noun = "column" if len(places) == 1 else "columns"
+    return f"{noun} {listed(places, names=fit._layout.names)}"
 
 
 def _describe_rank(fit: "Fit") -> str:
     solution, intercept = fit._solution, fit._options.intercept
-    parameters = f"{solution.features + intercept:,}{', counting the intercept' * intercept}"
-    parts = [f"X has rank {fit.rank:,} of {parameters}."]
-    if solution.rows < solution.features + intercept:
+    parameters = solution.features + intercept
+    remark = ", counting the intercept" if intercept else ""
+    parts = [f"X has rank {fit.rank:,} of {parameters:,}{remark}."]
+    if solution.rows < parameters:
         parts.append(f"It has only {counted(solution.rows, 'row')}.")
-    if not solution.through_rows and (dependent := _columns(fit, Status.DEPENDENT)):
-        others = _columns(fit, Status.UNDETERMINED) or "earlier columns"
+    if not solution.through_rows and (dependent := _name_columns(fit, Status.DEPENDENT)):
+        others = _name_columns(fit, Status.UNDETERMINED) or "earlier columns"
         parts.append(f"Linearly dependent on {others}: {dependent}.")
-    if (vacant := _columns(fit, Status.VACANT)) and intercept:
+    if (vacant := _name_columns(fit, Status.VACANT)) and intercept:
         parts.append(f"Constant: {vacant}. If that is your own intercept, pass intercept=False.")
     elif vacant:
         parts.append(f"All zero: {vacant}.")
@@ -112,7 +137,7 @@ def _describe_rank(fit: "Fit") -> str:
 
 
 def _describe_outcome(fit: "Fit") -> str:
-    if fit._options.collinear == "drop" or not _columns(fit, Status.DEPENDENT):
+    if fit._options.collinear == "drop" or not _name_columns(fit, Status.DEPENDENT):
         return "Each such column gets the coefficient 0. Remove it to end this warning."
     return (
         "These are the slopes of least norm. Remove the dependent columns, set ridge, or pass "

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _saved
-from ._base import Result
-from ._distributions import t_critical, t_p_values
+from ._base import Result, read_only
+from ._distributions import interval_ends, t_critical, t_p_values, t_statistics
 from ._inputs import Layout, read_stacks
-from ._keys import Keys, find, read_groups
+from ._keys import Keys, find_groups, read_groups
 from ._options import Options
 from ._types import Array
 
@@ -36,11 +36,6 @@ class Rows(NamedTuple):
 _record_fields = lru_cache(_core.record_fields)
 
 
-def _frozen(values: NDArray[Any]) -> NDArray[Any]:
-    values.flags.writeable = False
-    return values
-
-
 class Fits(Result):
     """The fields of `Fit` as arrays, with a row for each fit. It is immutable and picklable.
 
@@ -55,7 +50,7 @@ class Fits(Result):
         self, records: Array, shape: tuple[int, int], options: Options, layout: Layout, rows: Rows
     ) -> None:
         vars(self).update(
-            _records=_frozen(records), _shape=shape, _options=options, _layout=layout, _rows=rows
+            _records=read_only(records), _shape=shape, _options=options, _layout=layout, _rows=rows
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -87,40 +82,39 @@ class Fits(Result):
         return self._shape
 
     def _field(self, name: str, *shape: int) -> Array:
+        """A view of one field of every record, with shape (fits, *shape)."""
         first = _record_fields(*self._shape)[name]
         return self._records[:, first : first + math.prod(shape)].reshape(len(self), *shape)
 
     def _by_target(self, name: str) -> Array:
         return self._field(name, self._shape[1])
 
+    def _by_slope(self, name: str) -> Array:
+        return self._field(name, *self._shape)
+
     def _labels(self) -> Keys:
         """The group of each fit."""
         keys, places = self._rows.keys, self._rows.places
         return keys if places is None else {name: key[places] for name, key in keys.items()}
 
-    def _describe(self, place: int) -> str:
-        if self._rows.kind == "groups":
-            labels = (key[place] for key in self._rows.keys.values())
-            return "group " + ", ".join(
-                repr(str(a)) if isinstance(a, str) else str(a) for a in labels
-            )
-        return f"{'problem' if self._rows.kind == 'batch' else 'row'} {place}"
-
     @cached_property
     def keys(self) -> NDArray[Any] | None:
         """The group of each fit, or None. Several columns of labels give a structured array."""
         labels = self._labels()
-        if len(labels) <= 1:
-            return next((_frozen(column.view()) for column in labels.values()), None)
+        if not labels:
+            return None
+        if len(labels) == 1:
+            (column,) = labels.values()
+            return read_only(column.view())
         joined = np.empty(len(self), [(name, column.dtype) for name, column in labels.items()])
         for name, column in labels.items():
             joined[name] = column
-        return _frozen(joined)
+        return read_only(joined)
 
     @property
     def coef(self) -> Any:
         """Shape (fits, p), or (fits, p, k) for k targets."""
-        return self._shaped(self._field("coef", *self._shape))
+        return self._shaped(self._by_slope("coef"))
 
     @property
     def intercept(self) -> Any:
@@ -137,23 +131,28 @@ class Fits(Result):
     def n_obs(self) -> NDArray[Any]:
         """The number of rows used, or the sum of their frequency weights."""
         counts = self._field("n_obs")
-        return (
-            _frozen(counts.astype(np.int64)) if self._options.weight_type == "analytic" else counts
-        )
+        if self._options.weight_type == "frequency":
+            return counts
+        return read_only(counts.astype(np.int64))
 
     @cached_property
     def rank(self) -> NDArray[np.int64]:
         """The number of independent columns, counting the intercept."""
-        return _frozen(self._field("rank").astype(np.int64))
+        return read_only(self._field("rank").astype(np.int64))
 
     @property
     def condition(self) -> Array:
         """As `Fit.condition`, but below 1e9 only an estimate, within about a factor of p."""
         return self._field("condition")
 
+    @property
+    def _is_blank(self) -> NDArray[np.bool_]:
+        """Which fits had too few rows."""
+        return np.isnan(self.condition)
+
     @cached_property
     def df_resid(self) -> NDArray[Any]:
-        return _frozen(np.maximum(self.n_obs - self.rank, 0) * ~np.isnan(self.condition))
+        return read_only(np.maximum(self.n_obs - self.rank, 0) * ~self._is_blank)
 
     @cached_property
     def _freedom(self) -> Array:
@@ -190,37 +189,30 @@ class Fits(Result):
                 "are not precisions, and would make noise look significant. Use a plain window."
             )
 
-    def _spread(self, like: Array) -> Array:
-        """The degrees of freedom, with as many axes as another array."""
-        return self._freedom.reshape(-1, *[1] * (like.ndim - 1))
-
-    def _t(self, estimates: Array, errors: Array) -> Array:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return _frozen(estimates / errors)
-
-    def _p(self, t_values: Array) -> Array:
-        return _frozen(t_p_values(t_values, self._spread(t_values)))
+    def _p_values(self, t_values: Array) -> Array:
+        freedom = self._freedom.reshape(-1, *[1] * (t_values.ndim - 1))
+        return read_only(t_p_values(t_values, freedom))
 
     def _interval(self, estimates: Array, errors: Array, alpha: float, rows: Any = ...) -> Array:
-        """The arrays are those of the chosen rows."""
+        """`estimates` and `errors` are those of the fits that `rows` picks."""
         # Most fits share their degrees of freedom, and each quantile takes microseconds.
         freedoms, which = np.unique(self.df_resid[rows], return_inverse=True)
         margin = (t_critical(alpha, freedoms)[which] * errors.T).T
-        return _frozen(np.stack([estimates - margin, estimates + margin], axis=-1))
+        return read_only(interval_ends(estimates, margin))
 
     @property
     def stderr(self) -> Any:
         """Classical. NaN where the data do not determine the coefficient."""
         self._refuse_without_errors()
-        return self._shaped(self._field("stderr", *self._shape))
+        return self._shaped(self._by_slope("stderr"))
 
     @cached_property
     def t_values(self) -> Array:
-        return self._t(self.coef, self.stderr)
+        return read_only(t_statistics(self.coef, self.stderr))
 
     @cached_property
     def p_values(self) -> Array:
-        return self._p(self.t_values)
+        return self._p_values(self.t_values)
 
     def conf_int(self, alpha: float = 0.05) -> Array:
         """Lines up with `coef`, with a last axis for the two ends of a 1 - alpha interval."""
@@ -233,11 +225,11 @@ class Fits(Result):
 
     @cached_property
     def intercept_t_value(self) -> Array:
-        return self._t(self.intercept, self.intercept_stderr)
+        return read_only(t_statistics(self.intercept, self.intercept_stderr))
 
     @cached_property
     def intercept_p_value(self) -> Array:
-        return self._p(self.intercept_t_value)
+        return self._p_values(self.intercept_t_value)
 
     def intercept_conf_int(self, alpha: float = 0.05) -> Array:
         return self._interval(self.intercept, self.intercept_stderr, alpha)
@@ -251,22 +243,24 @@ class Fits(Result):
             )
         if (groups is None) != (kind == "batch"):
             raise TypeError("groups= gives each row's group: fit_groups needs it, fit_batch not.")
+        shape: tuple[int, ...]
         if kind == "batch":
-            data, (count, rows_in_each) = read_stacks(X, y, with_target=with_target)
+            data, shape = read_stacks(X, y, with_target=with_target)
+            count, rows_in_each = shape
             if count != len(self):
                 raise ValueError(f"X holds {count:,} problems, but there are {len(self):,} fits.")
-            data, shape = self._with_checked_widths(data), [count, rows_in_each]
+            self._check_widths(data)
             places = np.repeat(np.arange(count, dtype=np.int32), rows_in_each)
         else:
             data = self._read(X, y, with_target=with_target)
-            places, shape = find(self._rows.keys, read_groups(groups, data)), [data.rows]
-            rows_in_each = 0
+            shape, rows_in_each = (data.rows,), 0
+            places = find_groups(self._rows.keys, read_groups(groups, data))
         targets = self._shape[1]
         with data.explaining(rows_in_each=rows_in_each):
             values = _core.predict_each(
                 self._records, targets, *data.blocks[:2], places, self._options.settings
             )
-        return values.reshape(shape + [targets] * (not self._layout.vector_target))
+        return values.reshape(shape if self._layout.vector_target else (*shape, targets))
 
     def predict(self, X: Any, groups: Any = None) -> Array:
         """Each row by its own group's fit, and NaN for an unseen group.
@@ -300,6 +294,6 @@ class Fits(Result):
 
         `terms` picks columns by name, or "intercept". Of a rolling panel, `group` picks one.
         """
-        from ._paths import plot_paths
+        from ._fits_plot import plot_paths
 
         return plot_paths(self, terms, alpha, target, group)

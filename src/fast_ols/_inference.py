@@ -8,8 +8,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from . import _core
+from ._base import read_only
 from ._diagnosis import Status
-from ._distributions import t_critical, t_p_values
+from ._distributions import interval_ends, t_critical, t_p_values, t_statistics
 from ._estimate import Estimate
 from ._inputs import Data, check_aligned, read_columns, to_numbers
 from ._options import check_choice
@@ -94,16 +95,14 @@ class Inference(Estimate):
 
     @cached_property
     def _t_values(self) -> Array:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self._parameters / self._stderr
+        return t_statistics(self._parameters, self._stderr)
 
     @cached_property
     def _p_values(self) -> Array:
         return t_p_values(self._t_values, self._df_tests)
 
     def _conf_int(self, alpha: float) -> Array:
-        margin = t_critical(alpha, self._df_tests) * self._stderr
-        return np.stack([self._parameters - margin, self._parameters + margin], axis=-1)
+        return interval_ends(self._parameters, t_critical(alpha, self._df_tests) * self._stderr)
 
     @property
     def stderr(self) -> Any:
@@ -171,8 +170,7 @@ class Inference(Estimate):
                 inflated[lost > _LEAST_SHARE_OF_CONSTANT * diagonal] = np.nan
             inflated[inflated == 0] = np.nan
             factors = np.where(self._determined[1:], inflated, np.inf)
-        factors.flags.writeable = False
-        return factors
+        return read_only(factors)
 
     @cached_property
     def log_likelihood(self) -> PerTarget:
@@ -304,7 +302,7 @@ class Inference(Estimate):
             own = np.ldexp(1 / weights, self._solution.weight_exponent).reshape(-1, 1)
             variance += own * self._scaled_variance
         margin = critical * np.ldexp(np.sqrt(variance), self._target_exponents)
-        ends = np.stack([centre - margin, centre + margin], axis=-1)
+        ends = interval_ends(centre, margin)
         return ends[:, 0] if self._layout.vector_target else ends
 
 

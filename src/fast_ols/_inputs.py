@@ -40,6 +40,9 @@ class Layout(NamedTuple):
     target_names: tuple[str, ...] | None
     vector_target: bool
 
+    def feature_names(self, count: int) -> tuple[str, ...]:
+        return self.names or tuple(f"x{j}" for j in range(count))
+
 
 class Data(NamedTuple):
     x: Columns

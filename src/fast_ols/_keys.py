@@ -20,6 +20,10 @@ class Grouping(NamedTuple):
     keys: Keys  # sorted
 
 
+def count_groups(keys: Keys) -> int:
+    return len(next(iter(keys.values()), ()))
+
+
 def read_groups(groups: Any, data: Data) -> list[Labels]:
     columns = read_labels(groups, "groups")
     if not columns:
@@ -31,14 +35,19 @@ def read_groups(groups: Any, data: Data) -> list[Labels]:
 
 
 def _distinct(columns: list[Labels]) -> tuple[NDArray[np.int32], list[Any]]:
-    """Codes for the rows' combinations of labels, and each combination's code in each column."""
+    """Codes for the rows' combinations of labels, and for each column an index into its keys.
+
+    That index gives the column's label in each combination.
+    """
     joint, *others = columns
-    parts: list[Any] = [slice(None)]
+    if not others:
+        return joint.codes, [slice(None)]
+    picks = [np.arange(len(joint.keys), dtype=np.int32)]
     for column in others:
         joint = combine(joint, column)
         earlier, own = joint.keys.T
-        parts = [earlier if isinstance(part, slice) else part[earlier] for part in parts] + [own]
-    return joint.codes, parts
+        picks = [*(pick[earlier] for pick in picks), own]
+    return joint.codes, picks
 
 
 def _inverse(order: Any) -> NDArray[np.int32]:
@@ -48,6 +57,7 @@ def _inverse(order: Any) -> NDArray[np.int32]:
 
 
 def _ranks(keys: NDArray[Any]) -> NDArray[np.int32]:
+    """The place of each key in sorted order."""
     try:
         if keys.dtype == object:
             # Python sorts its own objects several times as fast as numpy does.
@@ -62,18 +72,19 @@ def _ranks(keys: NDArray[Any]) -> NDArray[np.int32]:
 
 
 def _names(columns: list[Labels]) -> list[str]:
-    names = [column.name or f"group{j}" for j, column in enumerate(columns)]
     if len(columns) == 1:
         return [columns[0].name or "group"]
-    return names if len(set(names)) == len(names) else [f"group{j}" for j in range(len(names))]
+    numbered = [f"group{j}" for j in range(len(columns))]
+    names = [column.name or default for column, default in zip(columns, numbered, strict=True)]
+    return names if len(set(names)) == len(names) else numbered
 
 
 def to_grouping(columns: list[Labels]) -> Grouping:
-    codes, parts = _distinct(columns)
-    ranks = [_ranks(column.keys)[part] for column, part in zip(columns, parts, strict=True)]
+    codes, picks = _distinct(columns)
+    ranks = [_ranks(column.keys)[pick] for column, pick in zip(columns, picks, strict=True)]
     places = ranks[0] if len(ranks) == 1 else _inverse(np.lexsort(ranks[::-1]))
     order = _inverse(places)
-    keys = (column.keys[part][order] for column, part in zip(columns, parts, strict=True))
+    keys = (column.keys[pick][order] for column, pick in zip(columns, picks, strict=True))
     return Grouping(codes, places, dict(zip(_names(columns), keys, strict=True)))
 
 
@@ -81,7 +92,9 @@ def _kind(labels: NDArray[Any]) -> str:
     first = labels[0]
     if labels.dtype.kind == "M" or hasattr(first, "isocalendar"):
         return "dates"
-    return "text" if isinstance(first, str) else "bytes" if isinstance(first, bytes) else "numbers"
+    if isinstance(first, str):
+        return "text"
+    return "bytes" if isinstance(first, bytes) else "numbers"
 
 
 def _joined(known: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
@@ -97,21 +110,21 @@ def _joined(known: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([known, new], dtype=object)
 
 
-def find(keys: Keys, columns: list[Labels]) -> NDArray[np.int32]:
+def find_groups(keys: Keys, columns: list[Labels]) -> NDArray[np.int32]:
     """The place of each row's group in `keys`, or -1. Named columns are matched by name."""
     by_name = {column.name: column for column in columns}
     if set(keys) <= set(by_name):
         columns = [by_name[name] for name in keys]
     if len(columns) != len(keys):
         raise ValueError(f"groups needs {len(keys)} columns of labels, but has {len(columns)}.")
-    codes, parts = _distinct(columns)
+    codes, picks = _distinct(columns)
     if len(codes) == 0:
         return codes
     both = (
-        from_array(_joined(known, column.keys[part]), "groups")
-        for known, column, part in zip(keys.values(), columns, parts, strict=True)
+        from_array(_joined(known, column.keys[pick]), "groups")
+        for known, column, pick in zip(keys.values(), columns, picks, strict=True)
     )
     # The known combinations come first and are distinct, so their codes are their places.
-    count = len(next(iter(keys.values())))
+    count = count_groups(keys)
     found = reduce(combine, both).codes[count:]
     return np.where(found < count, found, np.int32(-1))[codes]

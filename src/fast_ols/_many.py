@@ -6,23 +6,10 @@ from . import _core
 from ._diagnosis import diagnose_many
 from ._fits import Fits, Rows
 from ._inputs import Data, check_aligned, check_size, read, read_stacks
-from ._keys import read_groups, to_grouping
+from ._keys import count_groups, read_groups, to_grouping
 from ._options import Options, check_integer, to_options
 from ._times import read_times, to_length, to_span
 from ._types import Collinear, Missing, Precision, WeightType
-
-
-def _finish(
-    outcome: tuple[Any, bool], data: Data, options: Options, rows: Rows, min_obs: int = 0
-) -> Fits:
-    records, is_ordinary = outcome
-    assert data.y is not None
-    fits = Fits(records, (data.x.count, data.y.count), options, data.layout, rows)
-    if not fits._field("n_obs")[-1] and not fits.n_obs.any():
-        raise ValueError("No rows are left to fit: every row has a missing value or a zero weight.")
-    if not is_ordinary:
-        diagnose_many(fits, min_obs)
-    return fits
 
 
 def fit_groups(
@@ -52,7 +39,7 @@ def fit_groups(
     codes, places, keys = to_grouping(read_groups(groups, data))
     with data.explaining():
         outcome = _core.fit_groups(*data.blocks, options.settings, codes, places)
-    return _finish(outcome, data, options, Rows("groups", keys))
+    return _to_fits(outcome, data, options, Rows("groups", keys))
 
 
 def fit_batch(
@@ -80,7 +67,7 @@ def fit_batch(
     check_size(rows_in_each, data.x.count)
     with data.explaining(rows_in_each=rows_in_each):
         outcome = _core.fit_batch(*data.blocks, options.settings, count)
-    return _finish(outcome, data, options, Rows("batch", {}))
+    return _to_fits(outcome, data, options, Rows("batch", {}))
 
 
 def fit_rolling(
@@ -120,34 +107,62 @@ def fit_rolling(
     data = read(X, y, weights)
     check_size(data.rows, data.x.count)
     clock = None if times is None else read_times(times)
-    columns = [] if groups is None else read_groups(groups, data)
-    parts = {**data.named(), "times": clock, "groups": columns[0] if columns else None}
+    labels = [] if groups is None else read_groups(groups, data)
+    parts = {**data.named(), "times": clock, "groups": labels[0] if labels else None}
     index = check_aligned({name: part for name, part in parts.items() if part is not None})
 
     length = to_length(window, clock)
     decay = 0.0 if halflife is None else float(to_span(halflife, "halflife", clock))
     if decay and weight_type == "frequency":
         raise ValueError('halflife gives weights that are no counts. Use weight_type="analytic".')
-    full_window = int(length) if clock is None else 0
-    if min_obs is None:
-        min_obs = full_window or data.x.count + bool(intercept) + 1
-    check_integer("min_obs", min_obs, 0)
-    if 0 < full_window < min_obs and weight_type == "analytic":
-        raise ValueError(f"min_obs is {min_obs:,}, but the window has only {full_window:,} rows.")
+    min_obs = _to_min_obs(min_obs, int(length) if clock is None else 0, data, options)
 
-    codes, places, keys = to_grouping(columns) if columns else (None, None, {})
-    of_rows = None if places is None else places[codes]
+    codes, places, keys = to_grouping(labels) if labels else (None, None, {})
     try:
         with data.explaining():
             outcome, forecast = _core.fit_rolling(
-                *data.blocks, options.settings, codes, 0 if places is None else len(places),
-                clock and clock.ticks, length, decay, float(min_obs),
+                *data.blocks, options.settings, codes, count_groups(keys),
+                clock.ticks if clock else None, length, decay, float(min_obs),
             )  # fmt: skip
     except _core.UnsortedTimes as error:
         row, before = error.args
+        scope = " within a group" if keys else ""
         raise ValueError(
-            f"times must not decrease{' within a group' * bool(keys)}, but row {row} is earlier "
-            f"than row {before}. Sort the rows by time."
+            f"times must not decrease{scope}, but row {row} is earlier than row {before}. "
+            "Sort the rows by time."
         ) from None
-    rows = Rows("rolling", keys, of_rows, clock and clock.values, index, forecast, bool(decay))
-    return _finish(outcome, data, options, rows, min_obs)
+    rows = Rows(
+        "rolling",
+        keys,
+        places=None if places is None else places[codes],
+        times=clock.values if clock else None,
+        row_labels=index,
+        forecast=forecast,
+        decays=bool(decay),
+    )
+    return _to_fits(outcome, data, options, rows, min_obs)
+
+
+def _to_min_obs(given: int | None, window_rows: int, data: Data, options: Options) -> int:
+    """`window_rows` is zero unless the window is a number of rows."""
+    if given is None:
+        return window_rows or data.x.count + bool(options.intercept) + 1
+    check_integer("min_obs", given, 0)
+    if 0 < window_rows < given and options.weight_type == "analytic":
+        raise ValueError(f"min_obs is {given:,}, but the window has only {window_rows:,} rows.")
+    return given
+
+
+def _to_fits(
+    outcome: tuple[Any, bool], data: Data, options: Options, rows: Rows, min_obs: int = 0
+) -> Fits:
+    """Wraps the core's records, with their warnings or their refusal."""
+    records, is_ordinary = outcome
+    assert data.y is not None
+    fits = Fits(records, (data.x.count, data.y.count), options, data.layout, rows)
+    # The last fit usually settles this, which spares a pass over the records.
+    if not fits._field("n_obs")[-1] and not fits.n_obs.any():
+        raise ValueError("No rows are left to fit: every row has a missing value or a zero weight.")
+    if not is_ordinary:
+        diagnose_many(fits, min_obs)
+    return fits

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ._cloud import POINT_COLOUR, draw_cloud
-from ._distributions import t_critical
+from ._distributions import check_alpha
 from ._errors import require
 from ._formula import FormulaDesign
 from ._report import printable
@@ -38,7 +38,7 @@ class _Curve(NamedTuple):
 
 def plot(fit: "Fit", X: Any, y: Any, alpha: float, targets: Sequence[int]) -> "Figure":
     pyplot = require("matplotlib.pyplot", "plot")
-    t_critical(alpha, 1)  # Refuses a bad alpha, even if no band is drawn.
+    check_alpha(alpha)
     if y is None and fit._design is None:
         raise TypeError("plot needs y as well as X. Only a formula's fit finds y in the data.")
     if len(targets) > _MOST_TARGETS:
@@ -93,7 +93,7 @@ def _find_curve(fit: "Fit", X: Any, rows: Any, fitted: Array, alpha: float) -> _
     if isinstance(fit._design, FormulaDesign):
         predictor = fit._design.sole_predictor(X)
     elif len(fit.names) == 1:
-        predictor = fit.names[0], to_floats(X, (fit._layout.names and fit.names[0]) or None)
+        predictor = fit.names[0], to_floats(X, fit.names[0] if fit._layout.names else None)
     else:
         predictor = None
     if predictor is None:

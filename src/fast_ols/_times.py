@@ -16,7 +16,7 @@ from ._options import check_integer
 
 class Times(NamedTuple):
     values: NDArray[Any]  # a copy: datetime64, timedelta64, int64 or float64
-    row_labels: Any
+    row_labels: Any  # a pandas index
 
     @property
     def rows(self) -> int:
@@ -24,6 +24,7 @@ class Times(NamedTuple):
 
     @property
     def ticks(self) -> NDArray[Any]:
+        """As the core takes them: int64 or float64."""
         return self.values if self.values.dtype.kind == "f" else self.values.view(np.int64)
 
 
@@ -57,8 +58,8 @@ def read_times(value: Any) -> Times:
         )
     if array.dtype.kind == "u" and array.max(initial=0) >= 2**63:
         raise ValueError("times has integers beyond int64. Subtract the first time from them.")
-    kinds = {"i": np.int64, "u": np.int64, "f": np.float64}
-    values = np.array(array, kinds.get(array.dtype.kind, array.dtype.newbyteorder("=")))
+    widest = {"i": np.int64, "u": np.int64, "f": np.float64}
+    values = np.array(array, widest.get(array.dtype.kind, array.dtype.newbyteorder("=")))
     if (bad := ~np.isfinite(values) | np.ma.getmask(array)).any():
         raise ValueError(f"times is missing or infinite in row {bad.argmax()}. Remove that row.")
     return Times(values, _frames.row_labels(value))
@@ -92,29 +93,32 @@ def _in_ticks(duration: Any, name: str, times: NDArray[Any]) -> Fraction:
             f"{name} is in {duration.dtype} and times in {times.dtype}, but months and years have "
             "no fixed length. Give both in days, or both in months."
         ) from None
-    own, other = (int(np.ones((), t).astype(common).view(np.int64)) for t in (duration.dtype, tick))
-    return Fraction(int(duration.astype(np.int64)) * own, other)
+
+    def size(unit: Any) -> int:
+        return int(np.ones((), unit).astype(common).view(np.int64))
+
+    return Fraction(int(duration.astype(np.int64)) * size(duration.dtype), size(tick))
 
 
 def to_span(value: Any, name: str, times: Times | None) -> Fraction | float:
     """A positive length of time, in ticks of `times`, or in rows if there are none."""
     duration = _to_timedelta(value, name)
-    dated = times is not None and times.values.dtype.kind in "Mm"
-    span: Any = value
-    if times is not None and dated and duration is not None:
-        span = _in_ticks(duration, name, times.values)
-    elif duration is not None:
-        raise TypeError(f"{name} is a duration, so times= must give the date of each row.")
+    dates = times.values if times is not None and times.values.dtype.kind in "Mm" else None
+    span: Fraction | float = value
+    if duration is not None:
+        if dates is None:
+            raise TypeError(f"{name} is a duration, so times= must give the date of each row.")
+        span = _in_ticks(duration, name, dates)
     elif isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, a duration or None, not {value!r}.")
-    elif dated:
+    elif dates is not None:
         raise TypeError(
             f"times holds dates, so {name} must be a duration such as np.timedelta64({value}, 'D')."
             " To count rows, leave out times=."
         )
     if not 0 < span < math.inf:
         raise ValueError(f"{name} must be positive and finite, not {value!r}.")
-    return span  # type: ignore[no-any-return]
+    return span
 
 
 def to_length(window: Any, times: Times | None) -> int | float:
@@ -126,5 +130,7 @@ def to_length(window: Any, times: Times | None) -> int | float:
         check_integer("window", window, 1)
     elif times.values.dtype.kind == "f":
         return float(span)
+    # math.ceil would round numpy's integers to float64 first.
     whole = int(span) if isinstance(span, numbers.Integral) else math.ceil(span)
+    # No age in int64 ticks reaches 2^64.
     return whole if whole < 2**64 else 0
