@@ -98,6 +98,19 @@ def test_an_outlier_in_a_groups_first_row(rng):
         assert_exact(fits, i, X[rows], y[rows], weights=weights[rows])
 
 
+@pytest.mark.parametrize("p", range(1, 7))
+def test_short_groups_of_every_length(rng, p, kernel):
+    labels = np.repeat(np.arange(80), [*range(1, 78), 511, 512, 300])
+    X, y = plain(rng, len(labels), p)
+    w = rng.integers(0, 9, len(y))
+    X[::23] = np.nan
+    fits = quietly(fit_groups, X + 100, y, labels, weights=w, missing="drop")
+    for i in (0, *range(15, 80, 4), 77, 78):
+        rows = labels == i
+        if fits.n_obs[i] > p:
+            assert_as_fit(fits, i, X[rows] + 100, y[rows], weights=w[rows], missing="drop")
+
+
 @pytest.mark.parametrize(("p", "k"), [(30, 1), (129, 1), (2, 97)])
 def test_wide_groups(rng, p, k):
     X, Y = rng.standard_normal((3, 200, p)), rng.standard_normal((3, 200, k))

@@ -240,3 +240,20 @@ def test_the_module_loads_on_first_use_and_names_its_extra():
     code = "import sys; sys.modules['sklearn'] = None; import fast_ols; fast_ols.sklearn"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
     assert "the 'sklearn' extra" in run.stderr
+
+
+@pytest.mark.parametrize("scale", [1, 1e-170, 1e170])
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_thin_sparse_matrices_equal_dense_ones(rng, scale, offset, dtype):
+    n = 20_000
+    dummies = np.eye(40)[rng.integers(40, size=n)]
+    X = np.column_stack([dummies, offset + 1e3 * rng.standard_normal(n)]).astype(dtype)
+    Y = scale * (1e6 + dummies @ rng.standard_normal((40, 2)) + rng.standard_normal((n, 2)))
+    weights = rng.random(n) * (rng.random(n) > 0.1)
+    with pytest.warns(fast_ols.RankWarning):
+        ours, dense = (LinearRegression().fit(x, Y, weights) for x in (sparse.csr_array(X), X))
+    assert ours.rank_ == dense.rank_ == 40
+    np.testing.assert_allclose(ours.coef_, dense.coef_, 1e-10)
+    for name in ("sigma", "log_likelihood", "n_obs"):
+        np.testing.assert_allclose(getattr(ours.result_, name), getattr(dense.result_, name), 1e-12)

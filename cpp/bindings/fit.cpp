@@ -6,6 +6,7 @@
 #include "bindings/options.hpp"
 #include "core/predict.hpp"
 #include "core/records.hpp"
+#include "core/sparse.hpp"
 
 namespace fast_ols {
 namespace {
@@ -101,6 +102,22 @@ py::object fit_if_plain(py::handle x, py::handle y, const Settings& settings) {
   }
 }
 
+template <class T>
+std::span<const T> to_span(const py::array_t<T, py::array::c_style>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+std::optional<Moments> accumulate_csr(const py::array_t<Index, py::array::c_style>& starts,
+                                      const py::array_t<Index, py::array::c_style>& columns,
+                                      const py::array_t<double, py::array::c_style>& values,
+                                      py::handle zeros, py::handle y, py::handle weights,
+                                      const Settings& settings) {
+  const Table table = to_table(zeros, y, weights);
+  const SparseRows x{to_span(starts), to_span(columns), to_span(values)};
+  return released(settings.threads,
+                  [&](Workers& workers) { return accumulate_sparse(x, table, workers); });
+}
+
 void register_solution(py::module_& module) {
   using S = const Solution&;
   py::class_<Solution>(module, "Solution")
@@ -171,6 +188,7 @@ void register_fit(py::module_& module) {
     return fit_table(to_table(x, y, weights), settings);
   });
   module.def("fit_if_plain", fit_if_plain);
+  module.def("accumulate_sparse", accumulate_csr);
   module.def("accumulate",
              [](py::handle x, py::handle y, py::handle weights, const Settings& settings) {
                const Table table = to_table(x, y, weights);

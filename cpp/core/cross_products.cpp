@@ -51,10 +51,7 @@ Sums split_rows(const Pass& pass, Workers& workers) {
     adder.flush(sums.products);
     return sums;
   };
-  return reduce(workers, tasks, sum_task, [](Sums& total, const Sums& part) {
-    kernels().add(total.products, part.products);
-    total.tally += part.tally;
-  });
+  return reduce(workers, tasks, sum_task, add_sums);
 }
 
 Index work(const Patch& block) {

@@ -29,6 +29,11 @@ struct Sums {
   Tally tally;
 };
 
+inline void add_sums(Sums& total, const Sums& part) {
+  kernels().add(total.products, part.products);
+  total.tally += part.tally;
+}
+
 // Longer panels spread the cost of summing a tile's lanes; shorter ones stay in cache. The extended
 // sums' error grows with the square of the length.
 inline Index longest_panel(Precision precision, Index features) {

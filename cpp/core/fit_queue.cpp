@@ -39,8 +39,7 @@ FitQueue::FitQueue(const Family& family, Digits digits, Workers& workers, Index 
       fields_(family.fields()),
       tolerances_(lane_tolerances(digits, packed_.features, terms)),
       sums_(slots(packed_.size(), digits)),
-      records_(slots(fields_.size)),
-      target_centres_(slots(packed_.targets)),
+      records_(slots(fields_.size + packed_.targets)),
       notes_(slots(kNotes)),
       next_rows_(slots(family.forecasts ? packed_.features : 0)),
       work_(SmallFits::work_size(packed_), 1, Digits::float64) {
@@ -53,11 +52,8 @@ void FitQueue::start() {
 }
 
 void FitQueue::set_centres(const double* centres, Index count) {
-  const Index p = packed_.features, slot = std::ssize(tickets_);
-  for (Index j = 0; j < p + packed_.targets; ++j) {
-    std::fill_n(j < p ? &records_(slot, fields_.centre + j) : &target_centres_(slot, j - p), count,
-                centres[j]);
-  }
+  const View to = vacant_centres(count);
+  for (Index j = 0; j < to.columns; ++j) std::fill_n(to.column(j), count, centres[j]);
 }
 
 void FitQueue::push(Index id, const Ticket& ticket) {
@@ -88,7 +84,6 @@ void FitQueue::solve() {
                          .rows = notes_.column(kRows),
                          .ridge = notes_.column(kRidge),
                          .records = records_,
-                         .target_centres = target_centres_,
                          .sound = notes_.column(kSound),
                          .intercept = family_.model.intercept,
                          .stored_unit = stored_unit_.data(),

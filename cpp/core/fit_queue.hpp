@@ -25,6 +25,11 @@ class FitQueue {
   View vacant_sums(Index count) const { return sums_.row_range(std::ssize(tickets_), count); }
   // Sets the centres of [X y] for the next fits.
   void set_centres(const double* centres, Index count);
+  // Or where those go, a row for each fit.
+  View vacant_centres(Index count) const {
+    return records_.block(std::ssize(tickets_), fields_.centre, count,
+                          packed_.features + packed_.targets);
+  }
   // Takes in the next fit, which the caller knows by `id`.
   void push(Index id, const Ticket& ticket);
 
@@ -41,7 +46,8 @@ class FitQueue {
   FitFields fields_;
   LaneTolerances tolerances_;
   std::vector<double> stored_unit_;
-  Matrix sums_, records_, target_centres_, notes_, next_rows_, work_;
+  // The targets' centres follow the records, whose last fields are the features'.
+  Matrix sums_, records_, notes_, next_rows_, work_;
   std::vector<Ticket> tickets_;
   std::vector<Index> ids_, doubtful_;
 };

@@ -4,6 +4,7 @@
 
 #include "core/fit_queue.hpp"
 #include "core/panel_products.hpp"
+#include "core/raw_panel.hpp"
 #include "core/shuffled_groups.hpp"
 
 namespace fast_ols {
@@ -120,6 +121,51 @@ class GroupLanes {
   FitQueue queue_;
 };
 
+// The same in float64 for narrow groups, several to a panel, which spares each one's set-up.
+class ShortGroupLanes {
+ public:
+  ShortGroupLanes(const Groups& groups, Workers& workers)
+      : groups_(groups),
+        workers_(workers),
+        panel_(groups.family.table, groups.family.reading.missing),
+        queue_(groups.family, Digits::float64, workers) {}
+
+  static bool suits(const Groups& groups, const std::vector<Index>& chosen) {
+    const Table& table = groups.family.table;
+    // With more features the sums spill from the registers, which pays only in tiny groups.
+    const Index longest = table.features() <= 3 ? kMaxPanelRows : 48;
+    const auto is_short = [&](Index g) { return groups.partition.size(g) <= longest; };
+    return table.features() <= ShortGroups::kMostFeatures && table.targets() == 1 &&
+           chosen.back() - chosen.front() + 1 == std::ssize(chosen) &&
+           std::all_of(chosen.begin(), chosen.end(), is_short);
+  }
+
+  std::vector<Index> fit(const std::vector<Index>& chosen) {
+    const Partition& partition = groups_.partition;
+    queue_.start();
+    for (Index g = chosen.front(), end = chosen.back() + 1; g < end;) {
+      const Index first = partition.start(g), most = std::min(queue_.room(), end - g);
+      Index count = 1, used[FitQueue::kSlots];
+      while (count < most && partition.start(g + count + 1) - first <= kMaxPanelRows) ++count;
+      const Rows rows = partition.positions(first, partition.start(g + count));
+      const Rows next = partition.all_rows().part(first + rows.count, rows.count);
+      const View sums = queue_.vacant_sums(count);
+      kernels().sum_groups({panel_.read(rows), &partition.start(g), sums,
+                            queue_.vacant_centres(count), used, panel_.upcoming(next)});
+      if (!is_finite(sums))
+        check_values(groups_.family.table, rows, groups_.family.reading.missing, workers_);
+      for (Index i = 0; i < count; ++i, ++g) queue_.push(g, {groups_.record(g), used[i], used[i]});
+    }
+    return queue_.finish();
+  }
+
+ private:
+  const Groups& groups_;
+  Workers& workers_;
+  RawPanel panel_;
+  FitQueue queue_;
+};
+
 void fit_all(const Groups& groups, Workers& workers) {
   // A group with more than this share of the work gets all the threads to itself.
   constexpr Index kTaskWork = 1 << 17, kShare = 32;
@@ -145,6 +191,7 @@ void fit_all(const Groups& groups, Workers& workers) {
   }
 
   const Index tasks = std::ssize(bounds) - 1;
+  PerSlot<ShortGroupLanes> brief(workers, tasks);
   PerSlot<GroupLanes> rounded(workers, tasks), exact(workers, tasks);
   workers.for_each(tasks, [&](Index task, int slot) {
     std::vector<Index> left;
@@ -157,7 +204,9 @@ void fit_all(const Groups& groups, Workers& workers) {
       }
     }
     if (!left.empty() && effort != Effort::extended) {
-      left = rounded.get(slot, groups, Digits::float64, workers).fit(left);
+      left = ShortGroupLanes::suits(groups, left)
+                 ? brief.get(slot, groups, workers).fit(left)
+                 : rounded.get(slot, groups, Digits::float64, workers).fit(left);
     }
     if (!left.empty()) left = exact.get(slot, groups, Digits::extended, workers).fit(left);
     for (Index g : left) groups.fit_whole(g, Effort::extended, workers);

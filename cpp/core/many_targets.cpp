@@ -8,7 +8,6 @@ namespace {
 // A strip of y stays in the first-level cache. Its rows are summed in one run, which at this length
 // has the noise of a panel's lane.
 constexpr Index kStripTargets = 32, kStripRows = 64;
-constexpr Index kPieceBytes = 256;
 
 class TargetBlock {
  public:

@@ -20,7 +20,7 @@ class Partition {
   const std::int32_t* codes() const { return codes_; }
   Index size(Index group) const { return starts_[group + 1] - starts_[group]; }
   Index groups() const { return std::ssize(starts_) - 1; }
-  Index start(Index group) const { return starts_[group]; }
+  const Index& start(Index group) const { return starts_[group]; }
   Index group_at(Index position) const {
     return std::upper_bound(starts_.begin(), starts_.end(), position) - starts_.begin() - 1;
   }

@@ -3,6 +3,7 @@
 #include <cfenv>
 
 #include "core/fit_queue.hpp"
+#include "core/raw_panel.hpp"
 
 namespace fast_ols {
 namespace {
@@ -18,14 +19,15 @@ class GroupRange {
         workers_(workers),
         layout_{1 + table_.columns()},
         sums_(Matrix::zeros(layout_.size() * groups.count, 1, Digits::float64)),
-        panel_(kPanelRows, layout_.columns, Digits::float64),
+        panel_(table_, family.reading.missing),
         totals_(groups.count) {}
 
   // Returns false if a square underflowed, or is not finite.
   bool sum() {
     std::feclearexcept(FE_UNDERFLOW);
     for (Index row = 0; row < table_.rows(); row += kPanelRows) {
-      add(read(table_.all_rows().part(row, kPanelRows)), row);
+      const View panel = panel_.read(table_.all_rows().part(row, kPanelRows));
+      add(panel, row, panel_.upcoming(table_.all_rows().part(row + kPanelRows, kPanelRows)));
       if (row % (64 * kPanelRows) == 0) workers_.checkpoint();
     }
     return !std::fetestexcept(FE_UNDERFLOW) && is_finite(sums_) &&
@@ -58,24 +60,7 @@ class GroupRange {
 
   View sums_of(Index g) const { return sums_.row_range(g * layout_.size(), layout_.size()); }
 
-  View read(Rows rows) {
-    const View panel = panel_.row_range(0, round_up(rows.count, kRowMultiple));
-    if (rows.count < panel.rows) fill_zero(panel);
-    table_.read(rows, 0, panel.column_range(1, table_.columns()));
-    if (table_.weighted()) {
-      table_.read(rows, table_.columns(), panel.column_range(0, 1));
-    } else {
-      std::fill_n(panel.hi, rows.count, 1.0);
-    }
-    if (family_.reading.missing == Missing::drop) kernels().drop_missing(panel);
-    if (table_.weighted()) kernels().root_weights(panel.column_range(0, 1));
-    upcoming_.clear();
-    table_.list_memory(table_.all_rows().part(rows.begin + rows.count, kPanelRows), 0,
-                       table_.columns() + table_.weighted(), ScatteredRows::kPieceBytes, upcoming_);
-    return panel.row_range(0, rows.count);
-  }
-
-  void add(const View& panel, Index first_row) {
+  void add(const View& panel, Index first_row, Upcoming next) {
     const std::int32_t* codes = partition_.codes() + first_row;
     const Range groups = groups_;
     ScatteredRows::Entry own[kPanelRows + ScatteredRows::kLookahead];
@@ -86,8 +71,8 @@ class GroupRange {
     }
     std::fill_n(own + count, ScatteredRows::kLookahead, ScatteredRows::Entry{});
     for (Index done = 0; done < count;) {
-      const Index fetched = std::min(done, std::ssize(upcoming_));
-      const Upcoming upcoming{upcoming_.data() + fetched, std::ssize(upcoming_) - fetched};
+      const Index fetched = std::min(done, next.count);
+      const Upcoming upcoming{next.pieces + fetched, next.count - fetched};
       done += kernels().scatter({panel, own + done, count - done, sums_.hi, upcoming});
       const Index last = own[done - 1].group;
       if (sums_of(last)(GroupSums::kTerms) == GroupSums::kMostTerms) flush(last);
@@ -110,9 +95,9 @@ class GroupRange {
   Range groups_;
   Workers& workers_;
   GroupSums layout_;
-  Matrix sums_, panel_;
+  Matrix sums_;
+  RawPanel panel_;
   std::vector<Matrix> totals_;
-  std::vector<const char*> upcoming_;
 };
 
 bool suits(const Family& family, const Partition& partition) {

@@ -8,6 +8,7 @@
 #include "kernels/products.hpp"
 #include "kernels/running_sums.hpp"
 #include "kernels/scatter.hpp"
+#include "kernels/short_groups.hpp"
 
 namespace fast_ols {
 
@@ -30,6 +31,7 @@ const Kernels FAST_OLS_TABLE = {
     .add = add,
     .running_sums = running_sums,
     .add_rows = add_rows,
+    .sum_groups = sum_groups<>,
     .scatter = scatter<>,
     .solve_small = solve_small,
     .spin = spin,

@@ -130,6 +130,8 @@ struct Kernels {
   // out(i, ·) = a(a_rows[i], ·) + b(b_rows[i], ·). All three have a vector of spare rows.
   void (*add_rows)(View out, View a, const Index* a_rows, View b, const Index* b_rows);
 
+  void (*sum_groups)(const ShortGroups&);
+
   // Stops after a row that brings its group to kMostTerms. Returns the entries done.
   Index (*scatter)(const ScatteredRows&);
 

@@ -68,10 +68,7 @@ class LaneSolver {
   FAST_OLS_INLINE void write(Index field, Doubles value) const {
     store(&job_.records(slot_, field), value);
   }
-  FAST_OLS_INLINE Doubles centre_of(Index j) const {
-    return j <= p_ ? read(fields_.centre + j - 1)
-                   : load<Doubles>(&job_.target_centres(slot_, j - 1 - p_));
-  }
+  FAST_OLS_INLINE Doubles centre_of(Index j) const { return read(fields_.centre + j - 1); }
   FAST_OLS_INLINE Integers in_range(Doubles value) const {
     return (value >= job_.tolerances.smallest) & (value <= job_.tolerances.largest);
   }

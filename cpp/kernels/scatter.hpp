@@ -14,7 +14,7 @@ Index scatter_rows(const ScatteredRows job) {
   constexpr int kQuads = (Columns + 3) / 4;
   for (Index entry = 0; entry < job.count; ++entry) {
     if (entry < job.upcoming.count) {
-      for (Index at = 0; at < ScatteredRows::kPieceBytes; at += 64) {
+      for (Index at = 0; at < kPieceBytes; at += 64) {
         prefetch(job.upcoming.pieces[entry], at);
       }
     }

@@ -12,12 +12,14 @@ struct PackedSums {
   Index features;
   Index targets;
 
-  FAST_OLS_INLINE Index columns() const { return 1 + features + targets; }
-  FAST_OLS_INLINE Index earlier(Index j) const { return j <= features ? j : 1 + features; }
-  FAST_OLS_INLINE Index start(Index j) const {
+  FAST_OLS_INLINE constexpr Index columns() const { return 1 + features + targets; }
+  FAST_OLS_INLINE constexpr Index earlier(Index j) const {
+    return j <= features ? j : 1 + features;
+  }
+  FAST_OLS_INLINE constexpr Index start(Index j) const {
     return earlier(j) * (earlier(j) + 1) / 2 + (j - earlier(j)) * (features + 2);
   }
-  FAST_OLS_INLINE Index size() const { return start(columns()); }
+  FAST_OLS_INLINE constexpr Index size() const { return start(columns()); }
 };
 
 // Where each result lies in a fit's record. Targets vary fastest. Pickles hold these records.
@@ -61,8 +63,9 @@ struct SmallFits {
   View sums;           // padded to kRowMultiple rows, as are the rest
   const double* rows;  // that have weight
   const double* ridge;
-  View records;  // n_obs and the centres of X are given, and the rest is written
-  View target_centres;
+  // n_obs and the centres are given, with those of the targets after the last field. The rest is
+  // written.
+  View records;
   double* sound;  // written: 1 where the record keeps every promise, else 0
   bool intercept;
   const double* stored_unit;  // of each feature
@@ -89,7 +92,7 @@ struct GroupSums {
 
 // A group's centre is its first row that has weight.
 struct ScatteredRows {
-  static constexpr Index kLookahead = 8, kPieceBytes = 256;
+  static constexpr Index kLookahead = 8;
   struct Entry {
     std::int32_t row, group;
   };
@@ -98,6 +101,16 @@ struct ScatteredRows {
   Index count;
   double* sums;       // GroupSums, one after another
   Upcoming upcoming;  // in pieces of kPieceBytes
+};
+
+// Consecutive groups of one target, each centred on its first row.
+struct ShortGroups {
+  static constexpr Index kMostFeatures = 5;
+  View panel;           // [√w, X, y], with a vector of spare rows
+  const Index* starts;  // of each group and of the next, counted from anywhere
+  View sums, centres;   // written: a row for each group, with its packed sums
+  Index* rows;          // written: how many have weight
+  Upcoming upcoming;    // in pieces of kPieceBytes
 };
 
 // out(i, ·) = total + the packed products of the panel's rows up to i, or from i on. `total` is

@@ -68,4 +68,7 @@ struct Upcoming {
   Index count;
 };
 
+// The size of the pieces for kernels that do not work column by column.
+constexpr Index kPieceBytes = 256;
+
 }  // namespace fast_ols

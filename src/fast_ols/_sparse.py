@@ -1,4 +1,4 @@
-"""Feeds a CSR matrix, held as `Data.x.blocks`, to the core in dense blocks of bounded size."""
+"""Feeds a CSR matrix, held as `Data.x.blocks`, to the core: its entries, or dense blocks."""
 
 from dataclasses import replace
 from functools import reduce
@@ -13,6 +13,8 @@ from ._options import Options
 from ._totals import Totals
 
 _BLOCK_CELLS = 1 << 19
+# Summing only the entries is quicker while a row has fewer than this share of the columns.
+_MOST_DENSITY = 0.1
 
 
 def with_arrays(data: Data, y: Any, weights: Any) -> Data:
@@ -39,6 +41,12 @@ def spans(length: int, width: int) -> list[slice]:
 
 def totals_of(data: Data, options: Options) -> Totals:
     X, y, weights = data.blocks
+    is_thin = X.nnz < _MOST_DENSITY * data.rows * data.x.count
+    if is_thin and X.has_canonical_format and data.x.count <= _core.LARGEST_SIDE:
+        zeros, values = np.broadcast_to(np.zeros((), X.dtype), X.shape), np.asarray(X.data, float)
+        entries = (X.indptr, X.indices, values)
+        if moments := _core.accumulate_sparse(*entries, zeros, y, weights, options.settings):
+            return Totals(moments, data.layout)
     # Sparse columns are often dependent within a block, so a try in float64 would be wasted.
     options = replace(options, precision="extended")
 
