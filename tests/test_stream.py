@@ -16,7 +16,7 @@ from exact import assert_promise, exact_fit
 from pieces import HARD, ROBUST, X_NAMES, assert_same_fit, hard_problem, panel
 
 import fast_ols
-from fast_ols import _batches, fit_stream
+from fast_ols import _progress, fit_stream
 
 
 class ArrowStream:
@@ -296,7 +296,7 @@ def test_bad_arguments(source, options, message):
     ],
 )
 def test_progress(frame, capsys, monkeypatch, progress, terminal, delay, is_shown):
-    monkeypatch.setattr(_batches, "_SECONDS_BEFORE_PROGRESS", delay)
+    monkeypatch.setattr(_progress, "_SECONDS_BEFORE_PROGRESS", delay)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     fit_stream(cut(frame), y="y", x=X_NAMES, cov="HC1", progress=progress)

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal, Self
 
-from . import _saved
+from . import _accumulator_file, _saved
 from ._errors import listed
-from ._fit import to_fit
+from ._fit import fit_totals
 from ._inputs import read
 from ._options import Options
 from ._result import Fit
@@ -115,21 +115,21 @@ class Accumulator:
             raise ValueError("This Accumulator has no rows of positive weight. Call update first.")
         if columns is not None:
             totals = _selected(totals, columns)
-        return to_fit(totals.moments.solve(options.settings), options, totals.layout)
+        return fit_totals(totals, options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file at exactly `path`. One that is there is replaced whole or not at all."""
-        _saved.write(path, self.__getstate__())
+        _accumulator_file.write(path, self.__getstate__())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Reads a file from `save`. Unlike unpickling, this runs no code from the file."""
-        state, result = _saved.read(path), cls()
+        state, result = _accumulator_file.read(path), cls()
         _saved.check_version(state, repr(os.fspath(path)))
         try:
             result.__setstate__(state)
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise _saved.damaged(path) from error
+            raise _accumulator_file.damaged(path) from error
         return result
 
     def __getstate__(self) -> dict[str, Any]:

@@ -2,13 +2,11 @@
 
 import copy
 import numbers
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from . import _frames
-from ._errors import require
 from ._inputs import Data, read_columns
 from ._labels import Labels, read_labels
 from ._sources import Source, find_columns
@@ -19,7 +17,6 @@ _FEWEST_OVERLAPPED_CELLS = 1 << 16
 _MOST_OVERLAPPED_CELLS = 1 << 24
 # From about this width, copying a batch takes less time than its cross-products.
 _FEWEST_COPIED_COLUMNS = 48
-_SECONDS_BEFORE_PROGRESS = 2.0
 
 
 class Batch(NamedTuple):
@@ -114,7 +111,8 @@ def for_each_batch(
     with closing(frames), ThreadPoolExecutor(1, "fit_stream") as helper:
         for frame in frames:
             if running is not None:
-                running = running.result()
+                running.result()
+                running = None
             with _placing(first_row):
                 batch = roles.read(frame, first_row)
             rows, width = batch.data.rows, batch.data.x.count
@@ -141,20 +139,3 @@ def _placing(first_row: int) -> Iterator[None]:
             "Later batches were not checked."
         )
         raise
-
-
-@contextmanager
-def progress_bar(
-    progress: bool | None, label: str, total: int | None = None
-) -> Iterator[Callable[[int], object]]:
-    """Gives a function to call with each batch's rows."""
-    from importlib.util import find_spec
-
-    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (progress or (progress is None and is_watched and find_spec("tqdm"))):
-        yield lambda rows: None
-        return
-    delay = 0 if progress else _SECONDS_BEFORE_PROGRESS
-    tqdm = require("tqdm", "stream").tqdm
-    with tqdm(desc=label, total=total, unit=" rows", unit_scale=True, delay=delay) as bar:
-        yield bar.update

@@ -1,27 +1,22 @@
-"""Fits and predictions on Dask collections. Only moments and sums travel between workers."""
+"""Fits on Dask collections. Only moments and sums travel between workers."""
 
 import operator
-import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from . import _robust
 from ._cluster_sums import ClusterSums
-from ._errors import require
 from ._estimate import Estimate
-from ._fit import to_fit
+from ._fit import fit_totals
 from ._frames import row_labels
 from ._inputs import read
 from ._options import Options
-from ._partitions import Partitions, Piece, are_partitioned_alike, is_frame, map_frames
+from ._partitions import Partitions, Piece, placing
 from ._result import Fit
+from ._same_rows import check_same_rows
 from ._totals import Totals, refuse_mixed
-from ._types import Array
 
 
 class _Part(NamedTuple):
@@ -58,12 +53,12 @@ def fit_dask(X: Any, y: Any, weights: Any, cluster: Any, options: Options) -> Fi
         )
     if first.totals is None:
         raise ValueError("X is empty: none of its partitions has a row.")
-    result = to_fit(first.totals.moments.solve(options.settings), options, first.totals.layout)
+    result = fit_totals(first.totals, options)
     if not (options.robust and result._has_errors):
         return result
 
-    second = _run_pass(partitions, pieces, task, _copy_for_tasks(result))
-    first.totals.check_same_rows(second.totals)
+    second = _run_pass(partitions, pieces, task, copy_for_tasks(result))
+    check_same_rows(first.totals, second.totals)
     if options.clustered:
         return result._with(spread=second.scores.finish(result))
     return result._with(spread=_robust.finish_rows(result, second.scores))
@@ -74,7 +69,7 @@ def _for_tasks(options: Options) -> Options:
     return replace(options, threads=options.threads or 1)
 
 
-def _copy_for_tasks(fit: Estimate) -> Fit:
+def copy_for_tasks(fit: Estimate) -> Fit:
     copy = Fit(fit._solution, _for_tasks(fit._options), fit._layout)
     return copy._with(design=fit._design)
 
@@ -108,7 +103,7 @@ def _sum_piece(
         return _Part(is_aligned=False)
     given = dict(zip(names, blocks, strict=True))
     X, y, weights = given.pop("X"), given.pop("y"), given.pop("weights", None)
-    with _placing(number, first_row):
+    with placing(number, first_row):
         data = read(X, y, weights, layout=fit._layout if fit else None)
         totals = Totals.of(data, options, first_row or 0)
         if fit is None:
@@ -133,81 +128,3 @@ def _merge(*parts: _Part) -> _Part:
     if isinstance(scores[0], ClusterSums):
         return _Part(total, ClusterSums.merged(scores))
     return _Part(total, reduce(operator.add, scores))
-
-
-@contextmanager
-def _placing(number: int | None, first_row: int | None) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        if first_row is not None:
-            error.add_note(f"This concerns the partition that starts at row {first_row}.")
-            raise
-        place = "one partition" if number is None else f"partition {number}"
-        raise ValueError(f"In {place}, counting from its first row: {error}") from None
-
-
-def evaluate_lazily(fit: Estimate, X: Any, y: Any, *, with_target: bool) -> Any:
-    """`predict`, or with a target `residuals`."""
-    arguments = {"X": X} if y is None else {"X": X, "y": y}
-    task = partial(_evaluate_piece, _copy_for_tasks(fit), with_target)
-    if are_partitioned_alike([*arguments.values()]):
-        _check_columns(fit, arguments, with_target)
-        targets = () if fit._layout.vector_target else fit.target_names
-        label = partial(_labelled, targets, "residual" if with_target else "predicted")
-        meta = label(np.empty((0, len(targets)) if targets else 0), X._meta.index)
-        return map_frames(partial(_evaluate_frame, task, label), [*arguments.values()], meta)
-
-    partitions = Partitions(arguments)
-    _check_columns(fit, arguments, with_target)
-    if (pieces := partitions.pieces()) is None:
-        raise ValueError(
-            "X and y are partitioned differently, and their lengths are unknown. Call "
-            "compute_chunk_sizes() on arrays, or to_dask_array(lengths=True) on frames."
-        )
-    name = f"fast_ols-predict-{uuid.uuid4().hex}"
-    width = () if fit._layout.vector_target else ((fit._solution.targets,),)
-    layer: dict[Any, Any] = {
-        (name, number, *[0] * len(width)): (partial(task, number, piece.first_row), *piece.keys)
-        for number, piece in enumerate(pieces)
-    }
-    chunks = (tuple(piece.rows for piece in pieces), *width)
-    meta = np.empty((0,) * len(chunks))
-    return require("dask.array", "dask").Array(
-        partitions.graph(name, layer), name, chunks, meta=meta
-    )
-
-
-def _check_columns(fit: Estimate, arguments: dict[str, Any], with_target: bool) -> None:
-    """Refuses the wrong columns at once, by reading none of the rows."""
-    if fit._design is not None:
-        return
-    empty = [_without_rows(value) for value in arguments.values()]
-    if all(value is not None for value in empty):
-        fit._read(*empty, with_target=with_target)
-
-
-def _without_rows(value: Any) -> Any:
-    if is_frame(value):
-        return value._meta
-    is_known = hasattr(value, "chunks") and not np.isnan(value.shape[1:]).any()
-    return np.empty((0, *value.shape[1:]), value.dtype) if is_known else None
-
-
-def _evaluate_piece(
-    fit: Fit, with_target: bool, number: int | None, first_row: int | None, *blocks: Any
-) -> Array:
-    with _placing(number, first_row):
-        return fit._evaluate(fit._read(*blocks, with_target=with_target), first_row or 0)
-
-
-def _evaluate_frame(task: Callable[..., Array], label: Callable[..., Any], *frames: Any) -> Any:
-    return label(task(None, None, *frames), frames[0].index)
-
-
-def _labelled(targets: Sequence[str], name: str, values: Array, index: Any) -> Any:
-    import pandas as pd
-
-    if targets:
-        return pd.DataFrame(values, index, list(targets), copy=False)
-    return pd.Series(values, index, name=name, copy=False)

@@ -38,6 +38,19 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def lacking_columns(argument: str, absent: Sequence[str], found: Sequence[str]) -> ValueError:
+    return ValueError(
+        f"{argument} lacks the column {listed(absent)}. Its columns are {listed(found)}."
+    )
+
+
+def unequal_rows(argument: str, rows: int, other: str, other_rows: int) -> ValueError:
+    return ValueError(
+        f"{argument} has {counted(rows, 'row')}, but {other} has {other_rows:,}. "
+        "They need one row for each observation."
+    )
+
+
 def require(module: str, extra: str) -> Any:
     """Imports an optional dependency, or says which extra provides it."""
     try:

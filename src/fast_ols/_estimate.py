@@ -159,7 +159,7 @@ class Estimate(Result):
                 return values[:, 0] if self._layout.vector_target else values
         if not has_dask(X, y):
             return self._evaluate(self._read(X, y, with_target=with_target))
-        from ._dask import evaluate_lazily
+        from ._dask_predict import evaluate_lazily
 
         lazy: Array = evaluate_lazily(self, X, y, with_target=with_target)
         return lazy

@@ -10,6 +10,7 @@ from ._labels import Labels
 from ._options import Options, to_options
 from ._result import Fit
 from ._robust import read_clusters, second_pass
+from ._totals import Totals
 from ._types import Collinear, Cov, Missing, Precision, WeightType
 
 _PLAIN_LAYOUTS = {1: Layout(None, None, True), 2: Layout(None, None, False)}
@@ -79,6 +80,11 @@ def fit_data(data: Data, options: Options, clusters: Sequence[Labels] = ()) -> F
     if options.robust and result._has_errors:
         return result._with(spread=second_pass(result, data, clusters))
     return result
+
+
+def fit_totals(totals: Totals, options: Options) -> Fit:
+    """`fit`, for rows that have been summed."""
+    return to_fit(totals.moments.solve(options.settings), options, totals.layout)
 
 
 def to_fit(solution: _core.Solution, options: Options, layout: Layout) -> Fit:

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from . import _core, _saved
 from ._base import Result, read_only
 from ._distributions import interval_ends, t_critical, t_p_values, t_statistics
-from ._inputs import Layout, read_stacks
+from ._inputs import Layout
 from ._keys import Keys, find_groups, read_groups
 from ._options import Options
+from ._stacks import read_stacks
 from ._types import Array
 
 if TYPE_CHECKING:

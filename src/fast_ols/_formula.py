@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ._errors import require
@@ -77,9 +78,10 @@ def fit_formula(
         cluster: One or two names of columns, or arrays of labels.
         context: The other names that the formula may use. By default, the caller's variables.
     """
-    clustered = cluster is not None
-    options = (weight_type, ridge, cov, lags, missing, collinear, precision, threads, clustered)
-    Options(intercept, *options)  # Refuse a bad option before any work is done.
+    options = Options(
+        intercept, weight_type, ridge, cov, lags, missing, collinear, precision, threads,
+        cluster is not None,
+    )  # fmt: skip
     require("formulaic", "formula")
     from ._design.model import learn
     from ._design.scope import Scope
@@ -88,9 +90,11 @@ def fit_formula(
 
     source = Source(data)
     terms = parse(formula, source.names)
-    intercept = intercept and terms.intercept
+    if intercept:
+        options = replace(options, intercept=terms.intercept)
     scope = Scope(sys._getframe(1) if context is None else context)
-    plan, columns = learn(terms, bool(intercept), source, scope, source.named(weights), missing)
-    clusters = read_clusters(source.named_labels(cluster), columns) if clustered else ()
-    result = fit_data(columns, Options(intercept, *options), clusters)
+    weights = source.named(weights)
+    plan, columns = learn(terms, bool(options.intercept), source, scope, weights, missing)
+    clusters = read_clusters(source.named_labels(cluster), columns) if options.clustered else ()
+    result = fit_data(columns, options, clusters)
     return result._with(design=FormulaDesign(plan))

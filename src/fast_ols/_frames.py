@@ -1,15 +1,15 @@
 """Views of the columns of pandas, polars and pyarrow frames and series."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _core
-from ._errors import listed
+from ._errors import lacking_columns
 
 # Type codes of the Arrow C data interface.
 _ARROW_TYPES = {
@@ -19,7 +19,12 @@ _ARROW_TYPES = {
 _ARROW_BITS = {code: 8 * int(name[1]) for code, name in _ARROW_TYPES.items()} | {"b": 1}
 _LIBRARIES = ("pandas.", "polars.", "pyarrow.")
 # What pandas infers of an object column that holds only numbers, as database drivers give.
-_NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+
+# Those of `_inputs.Columns`, in order.
+_Fields: TypeAlias = tuple[Any, int, int, bool, tuple[str, ...] | None, Any]
+# Gives a column's pieces where they lie, or None if it must be converted.
+_View: TypeAlias = Callable[[Any], list[Any] | None]
 
 
 @lru_cache
@@ -58,6 +63,11 @@ def row_labels(value: Any) -> Any:
     return value.index if pd and isinstance(value, pd.DataFrame | pd.Series) else None
 
 
+def name_of(series: Any) -> str | None:
+    name = getattr(series, "name", None)
+    return None if name is None or name == "" else str(name)
+
+
 def is_sparse(value: Any) -> bool:
     """Whether this is a pandas frame whose columns are all sparse."""
     pd = sys.modules.get("pandas")
@@ -66,45 +76,55 @@ def is_sparse(value: Any) -> bool:
     return all(isinstance(dtype, pd.SparseDtype) for dtype in value.dtypes)
 
 
-def read(
-    value: Any, argument: str, names: Sequence[str] | None
-) -> tuple[Any, int, int, bool, tuple[str, ...] | None, Any] | None:
-    """The fields of `Columns` for a frame or a series, else None."""
+def read(value: Any, argument: str, names: Sequence[str] | None) -> _Fields | None:
+    """The columns of a frame or a series, else None. Of a frame, `names` picks them."""
     pd = sys.modules.get("pandas")
     # pandas needs none of narwhals' work, which takes longer than a small fit.
-    is_pandas = pd is not None and isinstance(value, pd.DataFrame | pd.Series)
-    wrapped = value if is_pandas else wrap(value, argument)
+    if pd and isinstance(value, pd.DataFrame):
+        return _read_pandas(value, argument, names, value.index)
+    if pd and isinstance(value, pd.Series):
+        return _read_series(value, _pandas_pieces, argument, names, value.index)
+    wrapped = wrap(value, argument)
     if wrapped is None:
         return None
-    native = value if is_pandas else wrapped.to_native()
-    is_pandas = is_pandas or wrapped.implementation.is_pandas()
-    in_place = _pandas_pieces if is_pandas else _arrow_pieces
-
-    def pieces(column: Any, name: str | None) -> list[Any]:
-        place = f"{argument}, column {name!r}," if name else argument
-        return in_place(column) or _converted(column, place)
-
+    native, library = wrapped.to_native(), wrapped.implementation
     if not hasattr(type(wrapped), "columns"):
-        name = getattr(native, "name", None)
-        own = None if name is None or name == "" else (str(name),)
-        if own and names and len(names) == 1 and own != tuple(names):
-            raise ValueError(
-                f"{argument} is named {own[0]!r}, but the fit's column is {names[0]!r}. "
-                "Rename it, or pass .to_numpy()."
-            )
-        return [pieces(native, own and own[0])], len(native), 1, True, own, row_labels(value)
+        view = _pandas_pieces if library.is_pandas() else _arrow_pieces
+        return _read_series(native, view, argument, names, None)
+    if library.is_pandas():
+        return _read_pandas(native, argument, names, None)
+    found = tuple(map(str, wrapped.columns))
+    column = native.to_series if library.is_polars() else native.column
+    blocks = [
+        _pieces(column(j), _arrow_pieces, argument, found[j])
+        for j in _find(found, names or found, argument)
+    ]
+    return blocks, len(native), len(blocks), False, tuple(names or found), None
 
-    found = tuple(map(str, native.columns.tolist() if is_pandas else wrapped.columns))
+
+def _read_series(
+    series: Any, view: _View, argument: str, names: Sequence[str] | None, index: Any
+) -> _Fields:
+    name = name_of(series)
+    if name and names and len(names) == 1 and name != names[0]:
+        raise ValueError(
+            f"{argument} is named {name!r}, but the fit's column is {names[0]!r}. "
+            "Rename it, or pass .to_numpy()."
+        )
+    blocks = [_pieces(series, view, argument, name)]
+    return blocks, len(series), 1, True, (name,) if name else None, index
+
+
+def _read_pandas(frame: Any, argument: str, names: Sequence[str] | None, index: Any) -> _Fields:
+    found = tuple(map(str, frame.columns.tolist()))
     places = _find(found, names or found, argument)
-    if is_pandas:
-        blocks = [
-            [run] if isinstance(run, np.ndarray) else pieces(native.iloc[:, run], found[run])
-            for run in _pandas_runs(native, places)
-        ]
-    else:
-        column = native.to_series if wrapped.implementation.is_polars() else native.column
-        blocks = [pieces(column(j), found[j]) for j in places]
-    return blocks, len(native), len(places), False, tuple(names or found), row_labels(value)
+    blocks = [
+        [run]
+        if isinstance(run, np.ndarray)
+        else _pieces(frame.iloc[:, run], _pandas_pieces, argument, found[run])
+        for run in _pandas_runs(frame, places)
+    ]
+    return blocks, len(frame), len(places), False, tuple(names or found), index
 
 
 def _find(found: tuple[str, ...], wanted: Sequence[str], argument: str) -> list[int]:
@@ -113,9 +133,7 @@ def _find(found: tuple[str, ...], wanted: Sequence[str], argument: str) -> list[
         twice = next(name for j, name in enumerate(found) if places[name] != j)
         raise ValueError(f"{argument} has two columns of the same name, {twice!r}. Rename one.")
     if absent := [name for name in wanted if name not in places]:
-        raise ValueError(
-            f"{argument} lacks the column {listed(absent)}. Its columns are {listed(found)}."
-        )
+        raise lacking_columns(argument, absent, found)
     return [places[name] for name in wanted]
 
 
@@ -125,15 +143,21 @@ def _pandas_runs(frame: Any, places: list[int]) -> Iterator[Any]:
     pandas' public ways either copy the frame or take 10 µs a column, so this reads its blocks.
     """
     manager = frame._mgr
-    blocks, rows = manager.blknos.tolist(), manager.blklocs.tolist()
-    for (block, _), run in groupby(
-        enumerate(places), lambda at: (blocks[at[1]], rows[at[1]] - at[0])
-    ):
-        values, together = manager.blocks[block].values, [place for _, place in run]
+    block_of, place_in_block = manager.blknos.tolist(), manager.blklocs.tolist()
+    # Along a run, the place in the block rises in step with the place in the result.
+    runs = [(block_of[place], place_in_block[place] - j) for j, place in enumerate(places)]
+    end = 0
+    for (block, offset), run in groupby(runs):
+        start, end = end, end + len(list(run))
+        values = manager.blocks[block].values
         if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
-            yield values[rows[together[0]] : rows[together[-1]] + 1].T
+            yield values[offset + start : offset + end].T
         else:
-            yield from together
+            yield from places[start:end]
+
+
+def _pieces(column: Any, view: _View, argument: str, name: str | None) -> list[Any]:
+    return view(column) or _converted(column, f"{argument}, column {name!r}," if name else argument)
 
 
 def _converted(column: Any, place: str) -> list[Any]:
@@ -157,7 +181,7 @@ def _pandas_pieces(column: Any) -> list[Any] | None:
 
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
-        if dtype.kind == "O" and pd.api.types.infer_dtype(column) in _NUMERIC_OBJECTS:
+        if dtype.kind == "O" and pd.api.types.infer_dtype(column) in NUMERIC_OBJECTS:
             return [column.to_numpy(np.float64, na_value=np.nan)]
         return [column.values] if dtype.kind in "fiub" else None
     values = column.array

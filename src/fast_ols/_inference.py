@@ -206,7 +206,8 @@ class Inference(Estimate):
             # Rounding spoils the first form where variances differ greatly, and the second where
             # columns are nearly dependent.
             forms = [(in_basis, self._spread.meat)]
-            forms += [(in_parameters, self._spread.covariance)] if in_parameters else []
+            if in_parameters:
+                forms.append((in_parameters, self._spread.covariance))
             for t in range(len(squares)):
                 tried = [quadratic_form(r, spread[t], g[:, t]) for (r, g), spread in forms]
                 squares[t] = max(tried, key=itemgetter(0))[1]

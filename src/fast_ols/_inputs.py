@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core, _frames
-from ._errors import counted, listed
+from ._errors import counted, listed, unequal_rows
+from ._types import Array
 
 _PLAIN_KINDS = "fiub"
 _MOST_AXES = 3  # those of a batch
@@ -193,15 +194,27 @@ def read_columns(value: Any, argument: str, names: Sequence[str] | None = None) 
     return Columns(to_piece(array), len(array), 1 if is_vector else array.shape[1], is_vector)
 
 
+def to_floats(value: Any, name: str | None = None) -> Array:
+    """A column that `read_columns` has accepted, with NaN for nulls. `name` picks it in a frame."""
+    wrapped = None if isinstance(value, np.ndarray) else _frames.wrap(value, "X")
+    if wrapped is None:
+        array = to_numbers(value, "X").astype(float, copy=False)
+        return np.asarray(np.ma.filled(array, np.nan)).reshape(-1)
+    import narwhals as nw
+
+    if isinstance(wrapped, nw.DataFrame):
+        wrapped = wrapped[:, list(map(str, wrapped.columns)).index(name) if name else 0]
+    if wrapped.implementation.is_pandas():
+        return np.asarray(wrapped.to_native().to_numpy(float, na_value=np.nan))
+    return np.asarray(wrapped.cast(nw.Float64).to_numpy())
+
+
 def check_aligned(parts: dict[str, Any]) -> Any:
     """Each part has `rows` and `row_labels`, and all must agree. Returns the labels, if any."""
     (first_name, first), *others = parts.items()
     for name, part in others:
         if part.rows != first.rows:
-            raise ValueError(
-                f"{first_name} has {counted(first.rows, 'row')}, but {name} has {part.rows:,}. "
-                "They need one row for each observation."
-            )
+            raise unequal_rows(first_name, first.rows, name, part.rows)
     indexed = [
         (name, part.row_labels) for name, part in parts.items() if part.row_labels is not None
     ]
@@ -231,45 +244,6 @@ def read(
     )
     check_shapes(data, allow_empty=allow_empty)
     return data
-
-
-def read_stacks(
-    X: Any, y: Any, weights: Any = None, *, with_target: bool = True
-) -> tuple[Data, tuple[int, int]]:
-    """Reads a stack of problems as one problem after another. Also returns (batch, n)."""
-    for name, value in (("X", X), ("y", y)):
-        frames = value if isinstance(value, list | tuple) and value else [None]
-        if (
-            _frames.is_frame(frames[0])
-            and len({tuple(_frames.wrap(f, name).columns) for f in frames}) > 1
-        ):
-            raise ValueError(
-                f"The frames in {name} differ in their columns. Put them in one order."
-            )
-    x = to_numbers(X, "X")
-    if x.ndim != 3:
-        raise ValueError(
-            f"X has shape {x.shape}, but must have shape (batch, n, p). For one predictor, pass "
-            "X[..., None]. For problems of different sizes, use fit_groups."
-        )
-    shape: tuple[int, int] = x.shape[:2]
-    if x.size == 0:
-        raise ValueError(f"X is empty: its shape is {x.shape}.")
-
-    def stacked(value: Any, argument: str) -> Columns:
-        array = to_numbers(value, argument)
-        if array.shape[:2] != shape or array.ndim > 3:
-            raise ValueError(f"{argument} has shape {array.shape}, but X needs it to be {shape}.")
-        layers = array[..., None] if array.ndim == 2 else array
-        return Columns(to_piece(layers), shape[0] * shape[1], layers.shape[2], array.ndim == 2)
-
-    data = Data(
-        stacked(x, "X"),
-        stacked(y, "y") if with_target else None,
-        None if weights is None else stacked(weights, "weights"),
-    )
-    check_shapes(data)
-    return data, shape
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -117,12 +117,11 @@ def _from_series(series: Any, argument: str, row_labels: Any) -> Labels:
     if series.null_count():
         raise _MissingLabel(series.is_null().arg_true()[0])
     codes, first_rows = _encode(_surrogate(series), argument)
-    name = None if series.name is None or series.name == "" else str(series.name)
     first = series[first_rows]
     keys = None if _is_too_wide(first) else first.to_numpy()
     if keys is None or keys.dtype.kind in "US":  # Those types lose trailing zero bytes.
         keys = np.array(first.to_list(), dtype=object)
-    return _checked(Labels(codes, keys, name, row_labels), first_rows)
+    return _checked(Labels(codes, keys, _frames.name_of(series), row_labels), first_rows)
 
 
 def _is_too_wide(series: Any) -> bool:

@@ -5,9 +5,10 @@ from typing import Any
 from . import _core
 from ._diagnosis import diagnose_many
 from ._fits import Fits, Rows
-from ._inputs import Data, check_aligned, check_size, read, read_stacks
+from ._inputs import Data, check_aligned, check_size, read
 from ._keys import count_groups, read_groups, to_grouping
 from ._options import Options, check_integer, to_options
+from ._stacks import read_stacks
 from ._times import read_times, to_length, to_span
 from ._types import Collinear, Missing, Precision, WeightType
 

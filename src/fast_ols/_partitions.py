@@ -2,7 +2,8 @@
 
 import operator
 import uuid
-from collections.abc import Callable, Hashable, Sequence, Sized
+from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
+from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _frames
-from ._errors import counted, require
+from ._errors import counted, require, unequal_rows
 
 # Parts merged by one task. Fewer would mean more tasks, and more would hold more parts at once.
 _FAN_IN = 16
@@ -32,6 +33,19 @@ class _Argument(NamedTuple):
 
 def is_frame(value: Any) -> bool:
     return hasattr(value, "__dask_graph__") and hasattr(value, "map_partitions")
+
+
+@contextmanager
+def placing(number: int | None, first_row: int | None) -> Iterator[None]:
+    """Says in an error which partition it concerns."""
+    try:
+        yield
+    except ValueError as error:
+        if first_row is not None:
+            error.add_note(f"This concerns the partition that starts at row {first_row}.")
+            raise
+        place = "one partition" if number is None else f"partition {number}"
+        raise ValueError(f"In {place}, counting from its first row: {error}") from None
 
 
 def are_partitioned_alike(values: Sequence[Any]) -> bool:
@@ -149,10 +163,7 @@ class Partitions:
         rows = edges["X"][-1]
         for name, own in edges.items():
             if own[-1] != rows:
-                raise ValueError(
-                    f"X has {counted(rows, 'row')}, but {name} has {own[-1]:,}. "
-                    "They need one row for each observation."
-                )
+                raise unequal_rows("X", rows, name, own[-1])
         spans = list(pairwise(sorted(set().union(*edges.values())))) or [(0, 0)]
         columns = [self._slices(one, edges[name], spans) for name, one in self._arguments.items()]
         return [

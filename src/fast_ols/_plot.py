@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ._cloud import POINT_COLOUR, draw_cloud
 from ._distributions import check_alpha
 from ._errors import require
 from ._formula import FormulaDesign
+from ._inputs import to_floats
+from ._point_cloud import POINT_COLOUR, draw_cloud
 from ._report import printable
-from ._tables import to_floats
 from ._types import Array
 
 if TYPE_CHECKING:

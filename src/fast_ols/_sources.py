@@ -8,10 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from . import _frames
-from ._errors import listed, require
+from ._errors import lacking_columns, listed, require
 
 # Cells that a source is asked for at a time, where it lets us choose: 32 MB of float64.
 _BATCH_CELLS = 1 << 22
+_MOST_BATCH_ROWS = 1 << 17
 
 _Names = Sequence[str] | None
 _Frames = Generator[Any, None, None]
@@ -58,9 +59,7 @@ def find_columns(names: Sequence[str], columns: Iterable[object]) -> list[int]:
     found = list(map(str, columns))
     places = {name: j for j, name in enumerate(found)}
     if absent := [name for name in names if name not in places]:
-        raise ValueError(
-            f"source lacks the column {listed(absent)}. Its columns are {listed(found)}."
-        )
+        raise lacking_columns("source", absent, found)
     if repeated := [name for name in names if len(places) < len(found) and found.count(name) > 1]:
         raise ValueError(f"source has two columns named {listed(repeated[:1])}. Rename one.")
     return [places[name] for name in names]
@@ -88,7 +87,7 @@ def _refuse_path(source: Any) -> None:
 
 
 def _batch_rows(columns: Sequence[str]) -> int:
-    return min(_BATCH_CELLS // max(len(columns), 1), 1 << 17)
+    return min(_BATCH_CELLS // max(len(columns), 1), _MOST_BATCH_ROWS)
 
 
 def _read_polars(frame: Any, names: _Names) -> _Frames:

@@ -6,14 +6,16 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _robust
-from ._batches import Batch, Roles, for_each_batch, progress_bar
+from ._batches import Batch, Roles, for_each_batch
 from ._cluster_sums import ClusterSums
-from ._fit import to_fit
+from ._fit import fit_totals
 from ._inputs import Columns
 from ._labels import Labels
 from ._options import Options
+from ._progress import progress_bar
 from ._result import Fit
 from ._robust import Spread
+from ._same_rows import check_same_rows
 from ._sources import open_source
 from ._totals import Totals, refuse_mixed
 from ._types import Array, Collinear, Cov, Missing, WeightType
@@ -74,16 +76,16 @@ def fit_stream(
         for_each_batch(opened, roles, first.add, advance)
     if first.totals is None:
         raise ValueError("source has no rows. If it is an iterator, it may have been used up.")
-    result = to_fit(first.totals.moments.solve(options.settings), options, first.totals.layout)
+    result = fit_totals(first.totals, options)
     if not (options.robust and result._has_errors):
         return result
 
     second = _SecondReading(result)
     with progress_bar(progress, "Standard errors", first.rows) as advance:
         for_each_batch(opened, roles._replace(x=result.names), second.add, advance)
-    first.totals.check_same_rows(second.totals)
+    check_same_rows(first.totals, second.totals)
     if first.arrangement is not None:
-        first.arrangement.check_same_rows(second.arrangement)
+        check_same_rows(first.arrangement, second.arrangement)
     return result._with(spread=second.spread())
 
 

@@ -28,9 +28,7 @@ def _as_terms(restrictions: Any) -> list[Mapping[Any, Any]] | None:
         restrictions = [restrictions]
     elif hasattr(frame := _frames.wrap(restrictions, "restrictions"), "columns"):
         restrictions = [{str(k): v for k, v in row.items()} for row in frame.iter_rows(named=True)]
-    elif (
-        index := _frames.row_labels(restrictions)
-    ) is not None and index.inferred_type == "string":
+    elif getattr(_frames.row_labels(restrictions), "inferred_type", None) == "string":
         restrictions = [restrictions.to_dict()]
     elif frame is not None:
         restrictions = frame.to_list()
@@ -61,9 +59,10 @@ def read_restrictions(
     else:
         matrix = np.atleast_2d(np.ma.filled(to_numbers(restrictions, "restrictions") * 1.0, np.nan))
         if matrix.ndim != 2 or matrix.shape[1] not in (len(names), len(names) + intercept):
+            remark = ", and may have one in front for the intercept" if intercept else ""
             raise ValueError(
                 f"restrictions has shape {matrix.shape}, but needs a column for each of the "
-                f"{len(names)} slopes{', and may have one in front for the intercept' * intercept}."
+                f"{len(names)} slopes{remark}."
             )
         matrix = np.pad(matrix, ((0, 0), (1 + len(names) - matrix.shape[1], 0)))
     wanted = np.atleast_1d(np.ma.filled(to_numbers(values, "values") * 1.0, np.nan))

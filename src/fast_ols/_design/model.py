@@ -122,7 +122,7 @@ def _assemble(
 def apply(plan: Plan, X: Any, y: Any, with_target: bool) -> Data:
     source = Source(X)
     finds_target = with_target and y is None
-    terms = plan["x"] + plan["y"] * finds_target
+    terms = plan["x"] + plan["y"] if finds_target else plan["x"]
     found = {text: Factor(**plan["factors"][text]) for text in _texts(terms)}
     rows = Rows(source, _texts(plan["y"]), plan["missing"])
     rows.evaluate(

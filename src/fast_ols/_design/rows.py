@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._inputs import Columns, Data
-from .._tables import to_floats
+from .._inputs import Columns, Data, to_floats
 from .factors import NeedsRows
 from .source import Source
 from .values import Categories, Numbers

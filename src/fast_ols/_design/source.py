@@ -12,8 +12,6 @@ from .._errors import listed
 from .._inputs import refuse_dask
 from .._labels import read_labels
 
-_NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
-
 
 class Source:
     """Converts only the columns that are asked for, and views numbers in place."""
@@ -148,7 +146,7 @@ def as_numbers(column: Any) -> Any:
     column = pd.Series(column, copy=False)
     if dtype.kind in "fiub" or (
         not isinstance(dtype, pd.CategoricalDtype)
-        and pd.api.types.infer_dtype(column) in _NUMERIC_OBJECTS
+        and pd.api.types.infer_dtype(column) in _frames.NUMERIC_OBJECTS
     ):
         return column.to_numpy(np.float32 if dtype == "Float32" else float, na_value=np.nan)
     return None
