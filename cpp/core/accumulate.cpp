@@ -207,7 +207,7 @@ class Accumulation {
                     known_ ? &*known_ : nullptr);
     // A ridge that needed a scale of its own has left the exposure in another.
     if (solver_->system().frame.exponent != moments_.frame.exponent) return false;
-    grade_ = grade_features(*solver_, exposure_);
+    if (!plan_.targets_only) grade_ = grade_features(*solver_, exposure_);
     return grade_ == Grade::sound || (grade_ == Grade::refinable && may_refine_);
   }
 

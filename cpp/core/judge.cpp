@@ -3,18 +3,6 @@
 namespace fast_ols {
 namespace {
 
-// How much the solve enlarges errors in the cross-products, which scale with `exposure.squares`.
-struct Amplification {
-  double of_products;  // relative to those squares
-  double of_coef;      // into ‖D·coef‖
-};
-
-Amplification amplification(const Solver& solver, const Exposure& exposure) {
-  const Factorisation& factorisation = solver.factorisation();
-  const double own = std::max(1.0, factorisation.inverse_norm(exposure.squares.data()));
-  return {own, std::sqrt(own * std::max(1.0, factorisation.inverse_norm()))};
-}
-
 // Errors in different entries are nearly independent, so they add up like a random walk.
 double spread(const Solver& solver) {
   return std::sqrt(static_cast<double>(solver.system().features + 1));
@@ -30,7 +18,7 @@ double noise_of(Precision precision, Index features) {
          (single ? kSingleRoundoff : kRoundoff);
 }
 
-Grade grade_features(const Solver& solver, const Exposure& exposure) {
+Grade grade_features(const Solver& solver, Exposure& exposure) {
   const Moments& system = solver.system();
   const double noise = noise_of(exposure.features, system.features);
   for (Index j = 0; j < system.features; ++j) {
@@ -39,7 +27,9 @@ Grade grade_features(const Solver& solver, const Exposure& exposure) {
     const bool constant = exposure.squares[j] <= square(unit) * system.uncentred_square(j);
     if (solver.factorisation().is_dependent(j) && !constant) return Grade::unsound;
   }
-  const double error = noise * amplification(solver, exposure).of_products;
+  exposure.amplification =
+      std::max(1.0, solver.factorisation().inverse_norm(exposure.squares.data()));
+  const double error = noise * exposure.amplification;
   if (exposure.features == Precision::float32) {
     return error <= kMixedVarianceTolerance ? Grade::sound : Grade::unsound;
   }
@@ -67,7 +57,10 @@ Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Matr
   const Index p = system.features;
   const double feature_noise = noise_of(exposure.features, p),
                target_noise = noise_of(exposure.targets, p);
-  const double gain = amplification(solver, exposure).of_coef * spread(solver);
+  // From the errors of the sums to those of D·coef.
+  const double gain =
+      spread(solver) *
+      std::sqrt(exposure.amplification * std::max(1.0, solver.factorisation().inverse_norm()));
   Verdict verdict = Verdict::sound;
   for (Index t = 0; t < system.targets; ++t) {
     double unguessed = 0, guessed = 0, scaled_coef = 0;

@@ -13,6 +13,8 @@ struct Exposure {
   std::vector<double> squares;  // of each column as it was summed: shifted, and less the guess
   Precision features;           // of XᵀX
   Precision targets;            // of Xᵀy and yᵀy
+  // How much the solve enlarges errors that scale with those squares. `grade_features` sets it.
+  double amplification;
 };
 
 enum class Grade {
@@ -21,7 +23,7 @@ enum class Grade {
   sound,      // also good for refinement in float64, and float64 sums are good for any merge
 };
 
-Grade grade_features(const Solver& solver, const Exposure& exposure);
+Grade grade_features(const Solver& solver, Exposure& exposure);
 
 enum class Verdict { sound, needs_better_guess, needs_extended };
 

@@ -105,8 +105,11 @@ View WideRows::read(Index first, const View& block) {
   const Index heaviest = std::max_element(roots_.hi, roots_.hi + n) - roots_.hi;
   fill_zero(block.row_range(n, block.rows - n));
   read_tall(table_, rows(), first, block);
+  PowerOfTwo scale(0);
   for (Index j = 0; j < block.columns; ++j) {
-    const PowerOfTwo scale(-frame_.exponent[first + j]);
+    if (j == 0 || frame_.exponent[first + j] != frame_.exponent[first + j - 1]) {
+      scale = PowerOfTwo(-frame_.exponent[first + j]);
+    }
     for (Index i = 0; i < n; ++i) block(i, j) = scale(block(i, j));
     // One row's value is near enough to the mean, and turns a constant column into zeros.
     frame_.centre[first + j] = centred_ ? block(heaviest, j) : 0;

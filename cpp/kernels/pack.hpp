@@ -36,6 +36,14 @@ void pack_by_column(const PackJob<Out> job, Index first_row) {
     auto* __restrict out = job.out.column(j);
     const double centre = job.centre[j];
     const Index column = j * job.cells.column_stride;
+    // Too many columns to have been fetched beforehand, and too short for the hardware to follow.
+    constexpr Index kManyColumns = 256, kLookahead = 4096;
+    if (AdjacentStride && job.out.columns > kManyColumns) {
+      const Index bytes = job.out.rows * AdjacentStride;
+      const Index ahead =
+          job.cells.offset + column + (kLookahead / (bytes + 1) + 1) * job.cells.column_stride;
+      for (Index at = 0; at < bytes + 64; at += 64) prefetch(job.cells.data, ahead + at);
+    }
     for (Index i = first_row; i < job.out.rows; ++i) {
       const Index row = AdjacentStride ? job.cells.offset + i * AdjacentStride : job.row_offset(i);
       out[i] = (Reader::read(job.cells.data, row + column) - centre) * job.factor[i];
@@ -103,12 +111,20 @@ Index pack_by_row(const PackJob<Out> job) {
   constexpr Index kLookahead = 4096, kShortRow = 256;
   const Index row_bytes = job.cells.row_stride;
   const Index lookahead_span = !job.order && row_bytes <= kShortRow ? kRowMultiple * row_bytes : 0;
+  // The hardware cannot follow rows that are listed, or of which only a little is used.
+  const Index used_bytes = out.columns * Reader::kSize;
+  const bool scattered = (job.order || row_bytes > 4 * used_bytes) && used_bytes <= kLookahead / 4;
+  const Index scattered_rows = scattered ? out.rows : 0;
   Index i = 0;
   for (; i + kRowMultiple <= out.rows; i += kRowMultiple) {
     const char* rows[kRowMultiple];
     FAST_OLS_UNROLL
     for (Index r = 0; r < kRowMultiple; ++r) rows[r] = job.cells.data + job.row_offset(i + r);
     for (Index at = 0; at < lookahead_span; at += 64) prefetch(rows[0], at + kLookahead);
+    for (Index r = i + 2 * kRowMultiple; r < least(i + 3 * kRowMultiple, scattered_rows); ++r) {
+      const Index start = job.row_offset(r);
+      for (Index at = 0; at < used_bytes + 64; at += 64) prefetch(job.cells.data, start + at);
+    }
     Doubles factor[kRowMultiple / kLanes];
     FAST_OLS_UNROLL
     for (Index r = 0; r < kRowMultiple; r += kLanes) {
