@@ -4,18 +4,17 @@ Usage: python benchmarks/formulas.py [small] [real] [large] [summary] [plot]
 The real files are read from the folder that FAST_OLS_DATA names.
 """
 
-import io
 import os
-import sys
 from pathlib import Path
 
-import matplotlib.pyplot as plt
+import jobs
 import numpy as np
 import pandas as pd
 import polars as pl
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from timing import race
+from cases import Case
+from timing import race, run_sections
 
 import fast_ols
 
@@ -98,46 +97,10 @@ def summary():
     race_summary(200)
 
 
-def save(figure):
-    figure.savefig(io.BytesIO(), format="png")
-    plt.close(figure)
-
-
-def race_plot(columns):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(10_000_000, columns))
-    y = X.sum(axis=1) + rng.normal(size=len(X))
-    result = fast_ols.fit(X, y)
-
-    def by_hand(draw):
-        """The points alone, with no line, band or Q-Q plot."""
-        pairs = [(X[:, 0], y)]
-        if columns > 1:
-            fitted = X @ result.coef + result.intercept
-            pairs = [(fitted, y), (fitted, y - fitted)]
-        figure, panels = plt.subplots(1, len(pairs), squeeze=False)
-        for axes, pair in zip(panels[0], pairs, strict=True):
-            draw(axes, *pair)
-        save(figure)
-
-    race(
-        f"plot 10M × {columns} to PNG",
-        lambda: save(result.plot(X, y)),
-        {
-            "hist2d": lambda: by_hand(lambda axes, *pair: axes.hist2d(*pair, bins=160)),
-            "pixel markers": lambda: by_hand(lambda axes, *pair: axes.plot(*pair, ",")),
-        },
-        rounds=1,
-    )
-
-
 def plot():
-    plt.switch_backend("agg")
-    race_plot(1)
-    race_plot(4)
+    for columns in (1, 4):
+        race(f"plot 10M × {columns} to PNG", *jobs.plot(Case(10_000_000, columns)), rounds=1)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, real, large, summary, plot)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_sections(small, real, large, summary, plot)

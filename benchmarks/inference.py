@@ -1,19 +1,20 @@
 """Standard errors, DataFrames and the scikit-learn estimators, at 2M × 20 and on small data.
 
-Run every part, or name some: python benchmarks/inference.py overhead robust
+Run every section, or name some: python benchmarks/inference.py overhead robust
 """
 
-import sys
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
+import peers
 import polars as pl
 import pyarrow as pa
 import statsmodels.api as sm
+from cases import FRAMES, columns_of, to_frame
 from sklearn import linear_model
 from sklearn.preprocessing import OneHotEncoder
-from timing import race
+from timing import race, run_sections
 
 import fast_ols
 from fast_ols.sklearn import LinearRegression, Ridge
@@ -34,12 +35,7 @@ def problem(n=ROWS, p=COLUMNS):
 
 
 def frames_of(X):
-    columns = {f"x{j}": column for j, column in enumerate(X.T)}
-    return {
-        "pandas": pd.DataFrame(columns),
-        "polars": pl.DataFrame(columns),
-        "pyarrow": pa.table(columns),
-    }
+    return {library: to_frame(library, columns_of(X)) for library in FRAMES}
 
 
 def stderr(X, y, **options):
@@ -48,13 +44,6 @@ def stderr(X, y, **options):
 
 def statsmodels(design, y, cov_type="nonrobust", **cov_kwds):
     return {"statsmodels": lambda: sm.OLS(y, design).fit(cov_type=cov_type, cov_kwds=cov_kwds).bse}
-
-
-def numpy_sandwich(design, y):
-    bread = np.linalg.inv(design.T @ design)
-    scores = design * (y - design @ (bread @ (design.T @ y)))[:, None]
-    n, size = design.shape
-    return np.sqrt(np.diag(bread @ (scores.T @ scores) @ bread) * n / (n - size))
 
 
 def overhead():
@@ -73,9 +62,9 @@ def overhead():
 
 def robust():
     X, y, firms, _, design = problem()
-    by_hand = {"numpy sandwich": lambda: numpy_sandwich(design, y)}
-    np.testing.assert_allclose(stderr(X, y, cov="HC1")(), numpy_sandwich(design, y)[1:])
-    race("HC1", stderr(X, y, cov="HC1"), by_hand, 3)
+    by_hand = partial(peers.standard_errors, design, y, cov="HC0")
+    np.testing.assert_allclose(stderr(X, y, cov="HC0")(), by_hand()[1:])
+    race("HC1", stderr(X, y, cov="HC1"), {"numpy sandwich": by_hand}, 3)
     race("HC3", stderr(X, y, cov="HC3"), statsmodels(design, y, "HC3"), 50)
     peer = statsmodels(design, y, "cluster", groups=firms)
     race(f"{CLUSTERS:,} clusters", stderr(X, y, cluster=firms), peer, 50)
@@ -134,9 +123,4 @@ def estimators():
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part
-        for part in (overhead, robust, serial_and_two_way, labels, small, estimators)
-    }
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_sections(overhead, robust, serial_and_two_way, labels, small, estimators)

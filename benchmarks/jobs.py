@@ -38,19 +38,12 @@ def linear_models():
     }
 
 
-def polars_ds_fit(frame, y):
-    import polars_ds
-
-    query, table = polars_ds.lin_reg(*frame.columns, target="y"), frame.with_columns(y=y)
-    return lambda: table.select(query)
-
-
 def fit(case):
     X, y, weights, _ = case.data()
     options = case.options()
     if (case.kind in HARD and not case.ridge) or case.precision == "extended":
         rivals = {"lstsq": lambda: peers.lstsq(*usable(case, X, y, weights))}
-    elif not {"dtype", "kind", "weighted", "ridge"} & set(case.changes()) and _is_plain(case):
+    elif _is_plain(case):
         rivals = {"normal": lambda: np.linalg.solve(X.T @ X, X.T @ y)}
     else:
         solve = partial(peers.normal_equations, ridge=case.ridge)
@@ -60,7 +53,8 @@ def fit(case):
 
 def _is_plain(case):
     """On small data, even the calls that choose numpy's route would slow it."""
-    return case.layout in ("C", "F") and case.n >= case.p
+    is_default = case.changes().keys().isdisjoint({"dtype", "kind", "weighted", "ridge"})
+    return is_default and case.layout in ("C", "F") and case.n >= case.p
 
 
 def stderr(case):

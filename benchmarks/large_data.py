@@ -12,8 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import machine
 import numpy as np
-from timing import in_turns, race, seconds, shown
+from jobs import linear_models
+from timing import in_turns, marked, race, seconds, shown
 
 import fast_ols
 
@@ -42,7 +44,7 @@ def write_parquet(path, rows):
 
 def at_most(job, ours, baseline, name, target):
     ratio = ours / baseline
-    goal = f"target at most {target}×{', MISSED' * (ratio > target)}"
+    goal = marked(f"target at most {target}×", ratio > target)
     print(
         f"{job:<46}{shown(ours):>11}{shown(baseline):>12}  {ratio:6.2f}× as long as {name} ({goal})"
     )
@@ -71,8 +73,7 @@ def parquet(folder):
 
 
 def update(folder):
-    from sklearnex.linear_model import IncrementalLinearRegression
-
+    intelex = linear_models().get("scikit-learn-intelex")
     X, y = problem()
     batches = list(zip(np.split(X, ROWS // 50_000), np.split(y, ROWS // 50_000), strict=True))
 
@@ -83,14 +84,15 @@ def update(folder):
         return total.fit().coef
 
     def peer():
-        model = IncrementalLinearRegression()
+        model = intelex.IncrementalLinearRegression()
         for batch in batches:
             model.partial_fit(*batch)
         return model.coef_
 
-    np.testing.assert_allclose(ours(), peer())
     job = "update in 50,000-row batches, 2M × 20"
-    race(job, ours, {"scikit-learn-intelex": peer}, target=3)
+    if intelex:
+        np.testing.assert_allclose(ours(), peer())
+        race(job, ours, {"scikit-learn-intelex": peer}, target=3)
     times = in_turns({"ours": ours, "fit": lambda: fast_ols.fit(X, y)}, rounds=5)
     at_most(job, times["ours"], times["fit"], "one fit", 1.3)
     for columns in (3, 20, 100):
@@ -158,14 +160,13 @@ def report_peak(kind, argument):
     fit = fast_ols.fit_stream(source, y="y", progress=False)
     duration = time.perf_counter() - start
     np.testing.assert_allclose(fit.coef, 1, atol=0.02)
-    kilobytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    print(fit.n_obs, duration, kilobytes * 1024 / 1e6)
+    print(fit.n_obs, duration, machine.megabytes("VmHWM"))
 
 
 def show_peak(kind, argument, at_a_tenth=None):
     command = [sys.executable, __file__, "--peak", kind, str(argument)]
     rows, duration, peak = map(float, subprocess.check_output(command, timeout=600).split())
-    goal = f"target under {MEMORY_TARGET}{', MISSED' * (peak >= MEMORY_TARGET)}"
+    goal = marked(f"target under {MEMORY_TARGET}", peak >= MEMORY_TARGET)
     growth = f", {peak / at_a_tenth:.2f}× that of a tenth of the rows" if at_a_tenth else ""
     print(
         f"{kind:<10}{rows:>15,.0f} rows{duration:7.1f} s   peak {peak:4.0f} MB ({goal}){growth}",

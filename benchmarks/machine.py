@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from timing import in_turns
@@ -47,6 +48,11 @@ def shares(case, duration):
         "bandwidth": f"{size / duration / bandwidth():.0%}",
         "FMA peak": f"{operations / duration / peak():.0%}",
     }
+
+
+def megabytes(field):
+    """This process's VmRSS, or its peak, VmHWM. Linux only."""
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e6
 
 
 def describe():

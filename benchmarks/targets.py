@@ -15,7 +15,7 @@ from pathlib import Path
 import machine
 from cases import Case
 from jobs import rivals_for
-from timing import TIMEOUT, against_best, goal, in_turns, print_row, print_title, shown
+from timing import TIMEOUT, against_best, goal, in_turns, marked, print_row, print_title, shown
 
 import fast_ols
 
@@ -98,22 +98,18 @@ def rows():
                     "time": shown(times[count]),
                     "a tenth of the rows": shown(times[count // 10]),
                     "growth": f"{growth:.1f}×",
-                    "at most": f"{GROWTH_TARGET}×{', MISSED' * (growth > GROWTH_TARGET)}",
+                    "at most": marked(f"{GROWTH_TARGET}×", growth > GROWTH_TARGET),
                 }
             )
 
 
 def report_memory(text):
     """Runs in a process of its own, so that no earlier fit has left memory to reuse."""
-
-    def megabytes(field):
-        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) * 1024 / 1e6
-
     ours, _ = rivals_for(Case.parse(text))
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before = megabytes("VmRSS:")
+    before = machine.megabytes("VmRSS")
     ours()
-    print(megabytes("VmHWM:") - before)
+    print(machine.megabytes("VmHWM") - before)
 
 
 def memory():
@@ -125,7 +121,7 @@ def memory():
     for case in [*cases, Case(3_000_000, 100), large(300), large(1000)]:
         command = [sys.executable, __file__, "--memory-of", str(case)]
         extra = float(subprocess.check_output(command, timeout=TIMEOUT))
-        target = f"{MEMORY_TARGET} MB{', MISSED' * (extra >= MEMORY_TARGET)}" * (case.p <= 100)
+        target = marked(f"{MEMORY_TARGET} MB", extra >= MEMORY_TARGET) if case.p <= 100 else ""
         print_row({"case": label(case), "peak extra memory": f"{extra:.1f} MB", "under": target})
 
 

@@ -92,8 +92,12 @@ def against_best(ours, peers, rounds=3):
     return ratio, our_time, cells | {"best peer": peer}
 
 
+def marked(text, missed):
+    return f"{text}, MISSED" if missed else text
+
+
 def goal(ratio, target):
-    return f"{target:.3g}×{', MISSED' * (ratio < target)}" if target else ""
+    return marked(f"{target:.3g}×", ratio < target) if target else ""
 
 
 def race(job, ours, peers, target=None, rounds=3):
@@ -101,3 +105,10 @@ def race(job, ours, peers, target=None, rounds=3):
     ratio, _, cells = against_best(ours, peers, rounds)
     print_row({"job": job, **cells, "target": goal(ratio, target)})
     return ratio
+
+
+def run_sections(*functions):
+    """Runs those that the command line names, or all."""
+    sections = {function.__name__: function for function in functions}
+    for name in sys.argv[1:] or sections:
+        sections[name]()

@@ -1,3 +1,5 @@
+"""Accumulator: the fit of all the rows, however they were split or merged."""
+
 import copy
 import os
 import signal

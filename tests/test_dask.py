@@ -1,3 +1,5 @@
+"""fit, predict and residuals on Dask collections."""
+
 import os
 import signal
 

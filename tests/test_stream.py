@@ -1,3 +1,5 @@
+"""fit_stream: every kind of source gives the fit of its rows in memory."""
+
 import signal
 import sqlite3
 import sys
