@@ -3,13 +3,12 @@
 python benchmarks/many_fits.py [rolling] [groups] [batch]
 """
 
-import sys
 import warnings
 
 import numpy as np
 import polars as pl
 import polars_ds as pds
-from timing import print_title, race
+from timing import print_title, race, run_sections
 
 import fast_ols
 
@@ -42,6 +41,7 @@ def rolling_job(n, p, window, kind="returns", target=1):
 
 
 def rolling():
+    print_title("rolling")
     rolling_job(1_000_000, 5, 252, target=10)
     for window in (20, 10_000, None):
         rolling_job(1_000_000, 5, window)
@@ -73,6 +73,7 @@ def groups_job(n, p, count, order="sorted", labels="integer", kind="returns", ta
 
 
 def groups():
+    print_title("groups")
     groups_job(2_000_000, 5, 20_000, target=20)
     groups_job(2_000_000, 5, 20_000, "shuffled", target=10)
     groups_job(2_000_000, 5, 20_000, "shuffled", "string")
@@ -98,6 +99,7 @@ def batch_job(count, n, p, target=1):
 
 
 def batch():
+    print_title("batch")
     batch_job(20_000, 100, 5, target=3)
     for shape in [(100_000, 100, 1), (3000, 200, 30), (1_000_000, 6, 2), (50, 20_000, 10)]:
         batch_job(*shape)
@@ -108,7 +110,4 @@ def batch():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fast_ols.RankWarning)
-    sections = {section.__name__: section for section in (rolling, groups, batch)}
-    for name in sys.argv[1:] or sections:
-        print_title(name)
-        sections[name]()
+    run_sections(rolling, groups, batch)

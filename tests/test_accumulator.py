@@ -189,3 +189,8 @@ def test_what_cannot_be_done_says_why(frame):
     for empty in (Accumulator(), Accumulator().update(np.empty((0, 2)), [])):
         with pytest.raises(ValueError, match="has no rows"):
             empty.fit()
+
+
+def test_a_ridge_fit_has_no_more_rank_than_rows(rng):
+    X, y = rng.standard_normal((20, 30)), rng.standard_normal(20)
+    assert Accumulator().update(X, y).fit(ridge=1).rank == fast_ols.fit(X, y, ridge=1).rank == 20

@@ -95,3 +95,20 @@ def test_finds_a_float32_dependence(rng):
     with pytest.warns(fast_ols.RankWarning, match=f": column {P - 1}"):
         fit = fast_ols.fit(X, y, collinear="drop")
     np.testing.assert_allclose(fit.coef[:-1], fast_ols.fit(X[:, :-1], y).coef, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "flips", "value", "intercept", "noise"),
+    [
+        (8000, 300, 0.4, 1.82, True, 1e-3), (4000, 300, 0.3, 0.1, False, 3e-4),
+        (8000, 200, 0.4, 1.7, True, 1), (8000, 170, 0.2, 1.02, False, 0.01),
+        (8000, 170, 0.25, 0.7, True, 1e-3),
+    ],
+)  # fmt: skip
+def test_columns_of_two_values_all_round_alike(n, p, flips, value, intercept, noise, kernel):
+    rng = np.random.default_rng(0)
+    X = (((rng.random((n, 1)) < 0.5) ^ (rng.random((n, p)) < flips)) * value).astype("f4")
+    y = X.sum(axis=1, dtype=float) + noise * np.random.default_rng(1).normal(size=n)
+    fit, best = (fast_ols.fit(X, y, intercept=intercept, precision=e) for e in ("auto", "extended"))
+    assert np.linalg.norm(fit.coef - best.coef) <= 3e-11 * np.linalg.norm(best.coef)
+    assert fit.rss == pytest.approx(best.rss, rel=3e-9, abs=0)

@@ -166,8 +166,6 @@ void register_moments(py::module_& module) {
       .def_readonly("targets", &Moments::targets)
       .def_property_readonly("rows", [](M m) { return m.tally.rows; })
       .def_property_readonly("dropped", [](M m) { return m.tally.dropped; })
-      .def_property_readonly(
-          "weight", [](M m) { return times_two_to(m.weight().hi, m.frame.weight_exponent); })
       .def("merge", merge, py::call_guard<WithoutGil>())
       .def("select", select_features, py::call_guard<WithoutGil>())
       .def("solve", [](M m, const Settings& settings) {

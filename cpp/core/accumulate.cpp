@@ -11,6 +11,8 @@ namespace {
 constexpr Index kMixedFeaturesPerLane = 20;
 // From this many features on, a second pass over the targets costs less than an extended XᵀX.
 constexpr Index kFewestRefinedFeatures = 64;
+// Both hold only while the targets are this many times fewer than the features.
+constexpr Index kFeaturesPerTarget = 16;
 // Each repeat gains the pass's full precision in the centre or the guess, so more cannot help.
 constexpr int kMostRepeats = 3;
 
@@ -28,13 +30,13 @@ class Accumulation {
         rows_(rows),
         model_(model),
         workers_(workers),
-        may_refine_(single_model && table.features() >= kFewestRefinedFeatures &&
-                    16 * table.targets() <= table.features()) {
+        may_repeat_targets_(single_model &&
+                            kFeaturesPerTarget * table.targets() <= table.features()) {
     plan_.frame = Frame(table.columns());
     plan_.missing = reading.missing;
-    plan_.precision = first_precision(reading.effort, single_model);
-    centre_on_sample(plan_.frame, table, rows, plan_.missing,
-                     plan_.precision == Precision::extended ? Digits::extended : Digits::float64);
+    plan_.precision = first_precision(reading.effort);
+    centre_on_sample(plan_.frame, table, rows, plan_.missing, digits_of(plan_.precision));
+    if (plan_.precision == Precision::float32) centre_on_mean_of_sample();
     if (plan_.precision != Precision::extended) try_on_sample();
     do {
       workers_.checkpoint();
@@ -46,22 +48,36 @@ class Accumulation {
   Solution solution() && {
     if (moments_.tally.rows == 0) return without_rows(moments_.tally);
     if (!solver_) solver_.emplace(moments_, model_, workers_);
-    if (exposure_.features == Precision::extended && !extended_rss_is_sound(*solver_, exposure_))
+    if (exposure_.features == Precision::extended &&
+        !extended_rss_is_sound(*solver_, exposure_.squares, square(kRoundoff))) {
       sum_residuals();
+    }
     return std::move(*solver_).finish(noise_of(exposure_.features, table_.features()), workers_);
   }
 
  private:
-  Precision first_precision(Effort effort, bool single_model) const {
+  Precision first_precision(Effort effort) const {
     const Index p = table_.features();
     const bool small = rows_.count * table_.columns() <= kAlwaysExtendedCells;
     if (effort == Effort::extended || small || rows_.count <= p) return Precision::extended;
-    const bool pays = p >= kMixedFeaturesPerLane * kernels().lanes && 16 * table_.targets() <= p &&
-                      rows_.count >= 4 * p;
-    if (!single_model || !pays) return Precision::float64;
+    const bool pays = p >= kMixedFeaturesPerLane * kernels().lanes && rows_.count >= 4 * p;
+    if (!may_repeat_targets_ || !pays) return Precision::float64;
     bool narrow = true;
     for (Index j = 0; j < p; ++j) narrow &= table_.stored_unit(j) > kStoredDoubleUnit;
     return narrow || effort == Effort::mixed ? Precision::float32 : Precision::float64;
+  }
+
+  // Sums about a rough centre have a larger `error_spread`, which float32 cannot afford.
+  void centre_on_mean_of_sample() {
+    constexpr Index kRows = 64;
+    Index order[kRows];
+    for (Index i = 0; i < kRows; ++i) order[i] = rows_[(2 * i + 1) * rows_.count / (2 * kRows)];
+    const Plan plan{plan_.frame, Precision::float64, plan_.missing, {}, true};
+    const Matrix sums = cross_products(table_, {0, kRows, order}, plan, workers_).products;
+    for (Index j = 0; j < table_.features(); ++j) {
+      const double shift = sums(1 + j) / sums(0);
+      if (std::isfinite(shift)) plan_.frame.centre[j] += shift;
+    }
   }
 
   // Fits a sample from all over the rows, for about 1% of the work, so that the first full pass is
@@ -130,13 +146,14 @@ class Accumulation {
     if (!plan_.targets_only) {
       exposure_.features = plan_.precision;
       for (Index j = 0; j < p; ++j) exposure_.squares[j] = sums.products(1 + j, 1 + j);
+      if (plan_.precision != Precision::extended)
+        exposure_.spread = error_spread(sums.products.block(0, 0, 1 + p, 1 + p));
     }
     moments_ = to_moments(std::move(sums), table_, plan_, &moments_, workers_);
 
     const bool single = plan_.precision == Precision::float32;
     const auto in_range = [&](double value) {
-      // The narrow range keeps a panel's float32 sums normal.
-      return single ? value >= 1e-20 && value <= 1e30
+      return single ? value >= kSmallestSingleSquare && value <= kLargestSingleSquare
                     : value >= kSmallestSquare && value <= kLargestSquare;
     };
     const double weight = moments_.weight().hi;
@@ -146,6 +163,7 @@ class Accumulation {
       // A sum of exactly zero is checked against the data, unless the centre rules out underflow.
       const bool zero = total == 0 && (moments_.frame.centre[j] == 0 || weight == 0);
       if (!zero && !in_range(total)) return false;
+      // In float32 that takes a centre of about 1, whose neighbours are too far to underflow.
       if (single && !in_range(exposure_.squares[j]) &&
           !(exposure_.squares[j] == 0 && std::abs(plan_.frame.centre[j]) >= 0.5))
         return false;
@@ -207,8 +225,10 @@ class Accumulation {
                     known_ ? &*known_ : nullptr);
     // A ridge that needed a scale of its own has left the exposure in another.
     if (solver_->system().frame.exponent != moments_.frame.exponent) return false;
-    if (!plan_.targets_only) grade_ = grade_features(*solver_, exposure_);
-    return grade_ == Grade::sound || (grade_ == Grade::refinable && may_refine_);
+    if (!plan_.targets_only) features_ = assess_features(*solver_, exposure_);
+    return features_.grade == Grade::sound ||
+           (features_.grade == Grade::refinable && may_repeat_targets_ &&
+            table_.features() >= kFewestRefinedFeatures);
   }
 
   void raise_precision() {
@@ -228,7 +248,7 @@ class Accumulation {
   }
 
   bool judge_and_revise_targets() {
-    const Verdict verdict = judge_targets(*solver_, exposure_, plan_.guess);
+    const Verdict verdict = judge_targets(*solver_, exposure_, features_, plan_.guess);
     if (verdict == Verdict::sound) return true;
     if (verdict == Verdict::needs_extended || ++repeats_ > kMostRepeats) {
       raise_precision();
@@ -236,7 +256,7 @@ class Accumulation {
     }
     recentre();
     plan_.guess = Matrix::copy_of(solver_->coef(), Digits::float64);
-    plan_.precision = grade_ == Grade::sound ? Precision::float64 : Precision::extended;
+    plan_.precision = features_.grade == Grade::sound ? Precision::float64 : Precision::extended;
     plan_.targets_only = true;
     return false;
   }
@@ -245,8 +265,8 @@ class Accumulation {
   Rows rows_;
   Model model_;
   Workers& workers_;
-  bool may_refine_;
-  Grade grade_ = Grade::unsound;
+  bool may_repeat_targets_;
+  Assessment features_;
   Plan plan_;
   bool scaled_ = false;
   int repeats_ = 0;

@@ -1,7 +1,5 @@
 #include "core/basis.hpp"
 
-#include <random>
-
 #include "core/ldlt.hpp"
 
 namespace fast_ols {
@@ -40,9 +38,7 @@ Ldlt factorise(const View& gram, const Solution& solution, Workers& workers) {
 template <class Apply>
 double largest_eigenvalue(Index size, Workers& workers, const Apply& apply) {
   constexpr Index kSteps = 40;
-  std::minstd_rand random;
-  const Matrix x(size, 1, Digits::float64);
-  for (Index i = 0; i < size; ++i) x(i) = static_cast<double>(random()) / 0x1p30 - 1;
+  const Matrix x = random_start(size, 1);
   double norm = 0;
   for (Index step = 0; step < kSteps; ++step) {
     workers.checkpoint();
@@ -116,8 +112,7 @@ void Basis::transform(const Panel& panel, const View& out, Upcoming upcoming) co
   for (Index j = 0, fetched = 0; j < size(); j += kStep) {
     const Index count = std::min(kStep, size() - j), height = heights_[j + count - 1];
     for (const Index due = upcoming.count * (j + count) / size(); fetched < due; ++fetched) {
-      for (Index at = 0; at <= out.rows * Index{sizeof(double)}; at += 64)
-        prefetch(upcoming.pieces[fetched], at);
+      prefetch_range(upcoming.pieces[fetched], 0, out.rows * sizeof(double) + kCacheLine);
     }
     multiply(out.column_range(j, count), Update::assign, panel.values().column_range(0, height),
              to_unit_.block(0, j, height, count));

@@ -11,6 +11,10 @@ inline Precision precision_of(Digits digits) {
   return digits == Digits::extended ? Precision::extended : Precision::float64;
 }
 
+inline Digits digits_of(Precision precision) {
+  return precision == Precision::extended ? Digits::extended : Digits::float64;
+}
+
 struct Plan {
   Frame frame;
   Precision precision = Precision::float64;

@@ -94,8 +94,7 @@ Factorisation Dual::factorise(double ridge, double stored_unit) const {
 
 std::optional<Solution> Dual::solve() {
   const Index n = data_.tally().rows, k = table_.targets();
-  const Frame& frame = data_.frame();
-  const double ridge = times_two_to(model_.ridge, -2 * frame.exponent[0] - frame.weight_exponent);
+  const double ridge = data_.frame().scaled_ridge(0, model_.ridge);
   for (const Digits digits : {Digits::float64, Digits::extended}) {
     if (digits == Digits::float64 &&
         (effort_ == Effort::extended || n * table_.features() <= kAlwaysExtendedCells))
@@ -134,7 +133,7 @@ std::optional<Solution> Dual::shorten(const Solution& basic) {
       for (Index t = 0; is_independent(basic.status[j]) && t < k; ++t) {
         Extended slope = times_two_to(basic.coef.get(j, t), change(p + t) - change(j));
         multiply(fitted.column_range(t, 1), Update::add, slab.column_range(j - first, 1),
-                 {&slope.hi, &slope.lo, 1, 1, 1});
+                 view_of(slope));
       }
     }
   });

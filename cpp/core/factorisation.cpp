@@ -2,7 +2,6 @@
 
 #include <Eigen/Cholesky>
 #include <numeric>
-#include <random>
 
 namespace fast_ols {
 namespace {
@@ -101,11 +100,7 @@ double Factorisation::inverse_norm(const double* squares, Index step) const {
   // Power iteration, from several fixed random vectors so that none needs to be lucky. It comes
   // within a factor of about 2 from below, and much nearer when one direction stands out.
   constexpr Index kVectors = 4, kSteps = 3;
-  std::minstd_rand random;
-  const Matrix x(size, kVectors, Digits::float64);
-  for (Index v = 0; v < kVectors; ++v) {
-    for (Index i = 0; i < size; ++i) x(i, v) = static_cast<double>(random()) / 0x1p30 - 1;
-  }
+  const Matrix x = random_start(size, kVectors);
   const auto scale_and_measure = [&](double factor) {
     double sum = 0;
     for (Index i = 0; i < size; ++i) {

@@ -17,6 +17,9 @@ struct Frame {
 
   Frame() = default;
   explicit Frame(Index columns) : centre(columns), exponent(columns) {}
+  double scaled_ridge(Index j, double ridge) const {
+    return times_two_to(ridge, -2 * exponent[j] - weight_exponent);
+  }
   bool is_scaled(Index first, Index count) const;
   bool is_scaled() const { return is_scaled(0, std::ssize(exponent)); }
 };

@@ -1,14 +1,19 @@
 #include "core/judge.hpp"
 
+#include <Eigen/Core>
+
 namespace fast_ols {
-namespace {
 
-// Errors in different entries are nearly independent, so they add up like a random walk.
-double spread(const Solver& solver) {
-  return std::sqrt(static_cast<double>(solver.system().features + 1));
+double error_spread(const View& upper) {
+  std::vector<double> scale(upper.rows);
+  double sum = 0;
+  for (Index j = 0; j < upper.rows; ++j) {
+    scale[j] = upper(j, j) > 0 ? 1 / std::sqrt(upper(j, j)) : 0;
+    const Eigen::Map<const Eigen::ArrayXd> products(upper.column(j), j), scales(scale.data(), j);
+    sum += 1 + 2 * (products * scales * scale[j]).square().sum();
+  }
+  return std::sqrt(sum);
 }
-
-}  // namespace
 
 double noise_of(Precision precision, Index features) {
   if (precision == Precision::extended) return square(kExtendedResolution);
@@ -18,49 +23,50 @@ double noise_of(Precision precision, Index features) {
          (single ? kSingleRoundoff : kRoundoff);
 }
 
-Grade grade_features(const Solver& solver, Exposure& exposure) {
+Assessment assess_features(const Solver& solver, const Exposure& exposure) {
   const Moments& system = solver.system();
   const double noise = noise_of(exposure.features, system.features);
   for (Index j = 0; j < system.features; ++j) {
     // Only a column that varies by less than its own rounding is surely dependent.
     const double unit = system.stored_unit[j];
     const bool constant = exposure.squares[j] <= square(unit) * system.uncentred_square(j);
-    if (solver.factorisation().is_dependent(j) && !constant) return Grade::unsound;
+    if (solver.factorisation().is_dependent(j) && !constant) return {};
   }
-  exposure.amplification =
+  const double amplification =
       std::max(1.0, solver.factorisation().inverse_norm(exposure.squares.data()));
-  const double error = noise * exposure.amplification;
+  const double error = noise * amplification;
   if (exposure.features == Precision::float32) {
-    return error <= kMixedVarianceTolerance ? Grade::sound : Grade::unsound;
+    return {error <= kMixedVarianceTolerance ? Grade::sound : Grade::unsound, amplification};
   }
-  if (error * spread(solver) <= kCoefficientTolerance) return Grade::sound;
-  return error * spread(solver) <= kRssTolerance ? Grade::refinable : Grade::unsound;
+  if (error * exposure.spread <= kCoefficientTolerance) return {Grade::sound, amplification};
+  return {error * exposure.spread <= kRssTolerance ? Grade::refinable : Grade::unsound,
+          amplification};
 }
 
-bool extended_rss_is_sound(const Solver& solver, const Exposure& exposure) {
+bool extended_rss_is_sound(const Solver& solver, const std::vector<double>& squares, double floor) {
   const Moments& system = solver.system();
   const Index p = system.features;
   for (Index t = 0; t < system.targets; ++t) {
-    double terms = exposure.squares[p + t];
+    double terms = squares[p + t];
     for (Index j = 0; j < p; ++j) {
-      terms +=
-          square(solver.coef()(j, t)) * std::max(exposure.squares[j], system.centred_square(j));
+      terms += square(solver.coef()(j, t)) * std::max(squares[j], system.centred_square(j));
     }
-    const double rounding_of_y = square(kRoundoff) * system.uncentred_square(p + t);
-    if (kExtendedNoise * terms > kRssTolerance * solver.rss(t) + rounding_of_y) return false;
+    const double allowed = kRssTolerance * solver.rss(t) + floor * system.uncentred_square(p + t);
+    if (kExtendedNoise * terms > allowed) return false;
   }
   return true;
 }
 
-Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Matrix& guess) {
+Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Assessment& features,
+                      const Matrix& guess) {
   const Moments& system = solver.system();
   const Index p = system.features;
   const double feature_noise = noise_of(exposure.features, p),
                target_noise = noise_of(exposure.targets, p);
   // From the errors of the sums to those of D·coef.
   const double gain =
-      spread(solver) *
-      std::sqrt(exposure.amplification * std::max(1.0, solver.factorisation().inverse_norm()));
+      exposure.spread *
+      std::sqrt(features.amplification * std::max(1.0, solver.factorisation().inverse_norm()));
   Verdict verdict = Verdict::sound;
   for (Index t = 0; t < system.targets; ++t) {
     double unguessed = 0, guessed = 0, scaled_coef = 0;
@@ -82,7 +88,8 @@ Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Matr
     }
     const double coef_error =
         gain * (feature_noise * std::sqrt(unguessed) + target_noise * std::sqrt(summed));
-    const double rss_error = 2 * (feature_noise * unguessed + target_noise * summed);
+    const double rss_error =
+        2 * (feature_noise * exposure.spread * unguessed + target_noise * summed);
     const double size = std::sqrt(std::max({scaled_coef, system.centred_square(p + t), 0.0}));
     if (!(coef_error <= kCoefficientTolerance * size &&
           rss_error <= kRssTolerance * rss + rounding_of_y)) {

@@ -13,9 +13,12 @@ struct Exposure {
   std::vector<double> squares;  // of each column as it was summed: shifted, and less the guess
   Precision features;           // of XᵀX
   Precision targets;            // of Xᵀy and yᵀy
-  // How much the solve enlarges errors that scale with those squares. `grade_features` sets it.
-  double amplification;
+  double spread = 1;            // from `error_spread`
 };
+
+// The norm of the errors of these sums of [1, X] over the error of one, with unit columns. Random
+// errors give √p, but columns of few values round alike, in proportion to the sums themselves.
+double error_spread(const View& upper);
 
 enum class Grade {
   unsound,
@@ -23,15 +26,21 @@ enum class Grade {
   sound,      // also good for refinement in float64, and float64 sums are good for any merge
 };
 
-Grade grade_features(const Solver& solver, Exposure& exposure);
+struct Assessment {
+  Grade grade = Grade::unsound;
+  double amplification = 1;  // how much the solve enlarges errors that scale with the exposure
+};
+
+Assessment assess_features(const Solver& solver, const Exposure& exposure);
 
 enum class Verdict { sound, needs_better_guess, needs_extended };
 
 // Whether the coefficients and rss are within their tolerances, given sound features.
-Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Matrix& guess);
+Verdict judge_targets(const Solver& solver, const Exposure& exposure, const Assessment& features,
+                      const Matrix& guess);
 
-// Whether rss from extended moments is within its tolerance. It is not when y is a close fit of
-// terms that are much larger than y.
-bool extended_rss_is_sound(const Solver& solver, const Exposure& exposure);
+// Whether rss from extended moments is within its tolerance, or within `floor` times yᵀy. It is not
+// when y is a close fit of terms that are much larger than y. `squares` are those that were summed.
+bool extended_rss_is_sound(const Solver& solver, const std::vector<double>& squares, double floor);
 
 }  // namespace fast_ols

@@ -54,8 +54,8 @@ class TargetBlock {
     kernels().centre_strip(strip, frame_.centre.data() + first_column, features.hi,
                            sums.column(leading_));
     // Each step fetches one cache line of every piece.
-    constexpr Index kStep = 4, kLine = 64;
-    for (Index j = 0, offset = 0; j < leading_; j += kStep, offset += kLine) {
+    constexpr Index kStep = 4;
+    for (Index j = 0, offset = 0; j < leading_; j += kStep, offset += kCacheLine) {
       const Index count = std::min(kStep, leading_ - j);
       if (offset == kPieceBytes) upcoming = {};
       kernels().multiply({sums.column_range(j, count), Update::add, strip,

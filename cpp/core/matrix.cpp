@@ -6,11 +6,11 @@
 #include <bit>
 #include <cstdlib>
 #include <new>
+#include <random>
 
 namespace fast_ols {
 namespace {
 
-constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 // An odd number of cache lines keeps the columns of a tile in different cache sets.
@@ -81,6 +81,7 @@ Matrix Matrix::share(const View& part) const {
 }
 
 bool is_finite(const View& view) {
+  // x - x has no bits set, unless x is NaN or infinite. In this form the loop is vectorised.
   std::uint64_t flaws = 0;
   for (Index j = 0; j < view.columns; ++j) {
     const double* values = view.column(j);
@@ -123,6 +124,15 @@ Matrix transposed(const View& view) {
   return result;
 }
 
+Matrix random_start(Index rows, Index columns) {
+  std::minstd_rand random;
+  const Matrix x(rows, columns, Digits::float64);
+  for (Index j = 0; j < columns; ++j) {
+    for (Index i = 0; i < rows; ++i) x(i, j) = static_cast<double>(random()) / 0x1p30 - 1;
+  }
+  return x;
+}
+
 Matrix principal_part(const View& symmetric, const std::vector<Index>& indices) {
   const Index size = std::ssize(indices);
   const Matrix result(size, size, digits_of(symmetric));
@@ -135,7 +145,7 @@ Matrix principal_part(const View& symmetric, const std::vector<Index>& indices) 
 Extended dot(const View& left, Index a, const View& right, Index b) {
   Extended sum{};
   const View row = left.column_range(a, 1);
-  multiply({&sum.hi, &sum.lo, 1, 1, 1}, Update::assign, {row.hi, row.lo, 1, row.rows, 1},
+  multiply(view_of(sum), Update::assign, {row.hi, row.lo, 1, row.rows, 1},
            right.column_range(b, 1));
   return sum;
 }

@@ -73,6 +73,9 @@ void mirror_upper(const View& symmetric);
 void mirror_lower(const View& symmetric);
 Matrix transposed(const View& view);
 
+// Fixed entries in (-1, 1) with no pattern, to start a power iteration.
+Matrix random_start(Index rows, Index columns);
+
 // The rows and columns of a symmetric matrix that `indices` lists.
 Matrix principal_part(const View& symmetric, const std::vector<Index>& indices);
 

@@ -5,9 +5,7 @@ namespace fast_ols {
 ProductPanel::ProductPanel(const Table& table, const Plan& plan, Range targets, Index capacity)
     : plan_(plan),
       targets_(targets),
-      panel_(table, plan.frame, targets, capacity,
-             plan.precision == Precision::extended ? Digits::extended : Digits::float64,
-             plan.missing) {
+      panel_(table, plan.frame, targets, capacity, digits_of(plan.precision), plan.missing) {
   const Index columns = 1 + table.features() + targets.count;
   if (plan.precision == Precision::extended) work_ = Matrix(columns, 1, Digits::float64);
   if (plan.precision == Precision::float32) {

@@ -75,7 +75,7 @@ class PerSlot {
  private:
   struct Padded {
     std::optional<T> value;
-    char own_cache_line[64];
+    char own_cache_line[kCacheLine];
   };
   std::vector<Padded> items_;
 };

@@ -33,28 +33,9 @@ bool combine(const Table& table, const Solution& solution, const View& out, Work
   return all_finite;
 }
 
-}  // namespace
-
-void evaluate(const Panel& panel, const Solution& solution, Range targets, const View& out) {
-  multiply(out, Update::assign, panel.features(),
-           solution.coef.column_range(targets.first, targets.count));
-  multiply(out, Update::add, panel.values().column_range(0, 1),
-           solution.by_target.block(Solution::kLevel, targets.first, 1, targets.count));
-  Extended one = extended(1);
-  for (Index t = 0; t < panel.targets().columns; ++t) {
-    multiply(out.column_range(t, 1), Update::subtract, panel.targets().column_range(t, 1),
-             {&one.hi, &one.lo, 1, 1, 1});
-  }
-}
-
-void predict(const Table& table, const Solution& solution, Missing missing, const View& out,
-             Workers& workers) {
-  if (solution.targets() == 1 && solution.row_digits() == Digits::float64 &&
-      !solution.frame.is_scaled()) {
-    if (!combine(table, solution, out, workers))
-      check_values(table, table.all_rows(), missing, workers);
-    return;
-  }
+// The same for any targets, scale and digits.
+bool evaluate_panels(const Table& table, const Solution& solution, const View& out,
+                     Workers& workers) {
   constexpr Index kTargets = 120, kTaskCells = 1 << 16;
   const Index p = solution.features(), k = solution.targets(), n = table.rows();
   const bool residuals = table.targets() > 0;
@@ -71,7 +52,7 @@ void predict(const Table& table, const Solution& solution, Missing missing, cons
     Panel panel(table, solution.frame, residuals ? targets : Range{0, 0}, capacity,
                 solution.row_digits(), Missing::raise);
     const Matrix values(capacity, targets.count, solution.row_digits());
-    std::uint64_t not_finite = 0;
+    std::uint64_t not_finite = 0;  // as in `is_finite`
     for (Index i = 0; i < own.count; i += height) {
       const Rows rows = own.part(i, height);
       panel.read(rows);
@@ -90,6 +71,28 @@ void predict(const Table& table, const Solution& solution, Missing missing, cons
     }
     if (not_finite) all_finite = false;
   });
+  return all_finite;
+}
+
+}  // namespace
+
+void evaluate(const Panel& panel, const Solution& solution, Range targets, const View& out) {
+  multiply(out, Update::assign, panel.features(),
+           solution.coef.column_range(targets.first, targets.count));
+  multiply(out, Update::add, panel.values().column_range(0, 1),
+           solution.by_target.block(Solution::kLevel, targets.first, 1, targets.count));
+  Extended one = extended(1);
+  for (Index t = 0; t < panel.targets().columns; ++t) {
+    multiply(out.column_range(t, 1), Update::subtract, panel.targets().column_range(t, 1),
+             view_of(one));
+  }
+}
+
+void predict(const Table& table, const Solution& solution, Missing missing, const View& out,
+             Workers& workers) {
+  const bool plain = solution.targets() == 1 && solution.row_digits() == Digits::float64 &&
+                     !solution.frame.is_scaled();
+  const bool all_finite = (plain ? combine : evaluate_panels)(table, solution, out, workers);
   if (!all_finite) check_values(table, table.all_rows(), missing, workers);
 }
 

@@ -12,8 +12,9 @@ void predict(const Table& table, const Solution& solution, Missing missing, cons
 
 // Rows in a panel that is only multiplied by a few vectors, so that it stays in cache.
 inline Index panel_rows_for(Index columns) {
-  if (columns > 4096) return kRowMultiple;
-  return std::clamp<Index>(round_up(3000 / (columns + 1), 32), 64, kMaxPanelRows);
+  constexpr Index kCachedCells = 3000, kVeryManyColumns = 4096;
+  if (columns > kVeryManyColumns) return kRowMultiple;
+  return std::clamp<Index>(round_up(kCachedCells / (columns + 1), 32), 64, kMaxPanelRows);
 }
 
 // Sets `out`, which is as tall as the panel, to level + (x - centre)·coef, less y - centre if the

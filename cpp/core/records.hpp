@@ -39,10 +39,10 @@ struct Ticket {
   double weight_scale = 1;  // The true weights are this times the ones that were summed.
 };
 
-// The sum of frequency weights, which pass through a square root that may cost the last digits.
+// A sum of frequency weights, as a whole number if it is one.
 inline double tidy_count(double sum) {
   const double whole = std::round(sum);
-  return std::abs(sum - whole) <= 1e-13 * sum ? whole : sum;
+  return std::abs(sum - whole) <= kCountRounding * sum ? whole : sum;
 }
 
 // NaN throughout, but for the count and a rank of 0.

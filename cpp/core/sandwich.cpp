@@ -98,7 +98,7 @@ bool Meat::can_absorb(const View& products, Workers& workers) {
   kernels().add(whole, products);
   mirror_upper(whole);
   const Factorisation factorisation(whole, std::vector<double>(size), size, workers);
-  const double error = noise_of(Precision::float64, size) * std::sqrt(static_cast<double>(size)) *
+  const double error = noise_of(Precision::float64, size) * error_spread(whole) *
                        std::max(1.0, factorisation.inverse_norm());
   for (Index j = 0; j < size; ++j) {
     allowance_[j] = factorisation.is_dependent(j) ? 0 : whole(j, j) * kCoefficientTolerance / error;
@@ -207,7 +207,7 @@ void NeweyWest::add(const Table& table, Workers& workers) {
   const auto visit = [&](Rows rows, Index t, const View& scores, const double* copies) {
     for (Index i = 0; i < rows.count; ++i) {
       const double whole = scoring_.frequency ? std::round(copies[i]) : copies[i];
-      if (std::abs(copies[i] - whole) > 1e-14 * copies[i]) {
+      if (std::abs(copies[i] - whole) > kCountRounding * copies[i]) {
         throw std::invalid_argument("cov=\"HAC\" needs frequency weights that are whole numbers.");
       }
       // Once its copies fill the window, further ones repeat the same moving sum.

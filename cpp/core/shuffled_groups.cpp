@@ -138,7 +138,8 @@ void fit_shuffled_groups(const Family& family, const Partition& partition,
     const Range groups{bound(range), bound(range + 1) - bound(range)};
     if (groups.count == 0) return;
     GroupRange own(family, partition, groups, workers);
-    own.sum() ? own.fit(places, fitted) : void(all_sound = false);
+    if (own.sum()) return own.fit(places, fitted);
+    all_sound = false;
   });
   // All or none, so that the ranges have no say in the bits.
   if (!all_sound) std::fill(fitted.begin(), fitted.end(), false);

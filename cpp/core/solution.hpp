@@ -51,8 +51,9 @@ struct Solution {
   Index features() const { return coef.rows; }
   Index targets() const { return coef.columns; }
 
-  // Float64 loses a factor κ in X·coef. From κ = 1000 on, rows are worked in double-double.
-  Digits row_digits() const { return inverse_norm > 1e6 ? Digits::extended : Digits::float64; }
+  Digits row_digits() const {
+    return inverse_norm > kFloat64RowsInverseNorm ? Digits::extended : Digits::float64;
+  }
 
   // κ² is at most the inverse's norm times the number of columns, and that norm is an estimate.
   bool may_lose_digits() const {

@@ -7,15 +7,11 @@ namespace {
 
 bool is_plain(const Model& model) { return model.intercept && model.ridge == 0; }
 
-double scaled_ridge(const Frame& frame, Index j, double ridge) {
-  return times_two_to(ridge, -2 * frame.exponent[j] - frame.weight_exponent);
-}
-
 Moments to_system(const Moments& moments, const Model& model) {
   // A ridge may dwarf a column by more than float64 can hold: such a column takes its scale.
   std::vector<int> exponent = moments.frame.exponent;
   for (Index j = 0; j < moments.features; ++j) {
-    if (scaled_ridge(moments.frame, j, model.ridge) > kLargestSquare) {
+    if (moments.frame.scaled_ridge(j, model.ridge) > kLargestSquare) {
       exponent[j] = (std::ilogb(model.ridge) - moments.frame.weight_exponent) / 2;
     }
   }
@@ -23,7 +19,7 @@ Moments to_system(const Moments& moments, const Model& model) {
   if (!model.intercept) move_origin_to_zero(system);
   for (Index j = 0; j < system.features; ++j) {
     system.xx().set(j, j,
-                    system.xx().get(j, j) + extended(scaled_ridge(system.frame, j, model.ridge)));
+                    system.xx().get(j, j) + extended(system.frame.scaled_ridge(j, model.ridge)));
   }
   return system;
 }
@@ -70,7 +66,7 @@ Solver::Solver(const Moments& moments, const Model& model, Workers& workers, Dig
             const Extended slope = solution_.coef.get(j, first + t);
             rss.set(0, t,
                     rss.get(0, t) -
-                        extended(scaled_ridge(system_.frame, j, model.ridge)) * slope * slope);
+                        extended(system_.frame.scaled_ridge(j, model.ridge)) * slope * slope);
           }
           if (rss(0, t) < 0) rss.set(0, t, {});
         }
@@ -92,7 +88,7 @@ bool Solver::spans_constant(double noise) const {
   const Index p = system_.features;
   const Matrix sums = transposed(solution_.about_mean.row_range(0, 1)), c(p, 1, Digits::extended);
   Extended residual = moments_.weight();
-  factorisation_.solve(c, sums, {&residual.hi, &residual.lo, 1, 1, 1});
+  factorisation_.solve(c, sums, view_of(residual));
   double tolerance = 0;
   for (Index j = 0; j < p; ++j) {
     const double summing = std::sqrt(noise * std::max(0.0, moments_.centred_square(j)));

@@ -20,9 +20,10 @@ void check_structure(const SparseRows& x, const Table& table) {
   if (!valid) throw std::invalid_argument("the sparse matrix's indices are not valid");
 }
 
-// Products of up to three such numbers neither overflow nor underflow.
+// Products of three such numbers lie between kSmallestSquare and kLargestSquare.
 bool is_moderate(double value) {
-  return value == 0 || (std::abs(value) >= 1e-30 && std::abs(value) <= 1e30);
+  constexpr double kLargest = 1e30;
+  return value == 0 || (std::abs(value) >= 1 / kLargest && std::abs(value) <= kLargest);
 }
 
 // `cells` is the row's targets and weight.
@@ -58,8 +59,9 @@ std::optional<Moments> accumulate_sparse(const SparseRows& x, const Table& table
   Plan plan{Frame(table.columns()), Precision::extended};
   centre_on_sample(plan.frame, table, table.all_rows(), Missing::raise);
 
-  // Tasks bound the length of each sum, and have enough rows to pay for their own sums.
-  const Index step = round_up(std::max<Index>(1 << 14, p * (p + k)), kMaxPanelRows);
+  // A task has enough rows to pay for its own sums. Each term leaves an error of about 1e-32 of the
+  // sum, or none if it is a plain float64: a million of them come to kExtendedNoise.
+  const Index step = round_up(std::clamp<Index>(p * (p + k), 1 << 14, 1 << 20), kMaxPanelRows);
   std::atomic<bool> moderate = true;
   const auto sum_task = [&](Index task, int) {
     Sums sums{SumsShape{p, k, false}.zeros(Digits::extended), {}};

@@ -89,23 +89,21 @@ std::vector<std::uint8_t> usable_rows(const Table& table, Rows rows, Missing mis
       if (std::isnan(value) ? missing == Missing::raise : value != 0) invalid = true;
     }
   };
-  workers.for_ranges(rows.count, count_steps(kCellsPerTask / 8, columns),
-                     [&](Index first, Index count) {
-                       double cells[kSurveyRows * kColumns];
-                       for (Index i = 0; i < count; i += kSurveyRows) {
-                         const Rows some = rows.part(first, count).part(i, kSurveyRows);
-                         for (Index j = 0; j < columns; j += kColumns) {
-                           const View block{cells, nullptr, some.count,
-                                            std::min(kColumns, columns - j), kSurveyRows};
-                           table.read(some, j, block);
-                           for (Index c = 0; c < block.columns; ++c) {
-                             if (j + c < table.columns() && is_finite(block.column_range(c, 1)))
-                               continue;
-                             inspect(j + c, block.column(c), some.count, &flags[first + i]);
-                           }
-                         }
-                       }
-                     });
+  const auto inspect_rows = [&](Index first, Index count) {
+    double cells[kSurveyRows * kColumns];
+    for (Index i = 0; i < count; i += kSurveyRows) {
+      const Rows some = rows.part(first, count).part(i, kSurveyRows);
+      for (Index j = 0; j < columns; j += kColumns) {
+        const View block{cells, nullptr, some.count, std::min(kColumns, columns - j), kSurveyRows};
+        table.read(some, j, block);
+        for (Index c = 0; c < block.columns; ++c) {
+          if (j + c < table.columns() && is_finite(block.column_range(c, 1))) continue;
+          inspect(j + c, block.column(c), some.count, &flags[first + i]);
+        }
+      }
+    }
+  };
+  workers.for_ranges(rows.count, count_steps(kCellsPerTask / 8, columns), inspect_rows);
   if (invalid) check_values(table, rows, missing, workers);
   return flags;
 }

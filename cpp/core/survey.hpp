@@ -34,7 +34,7 @@ std::vector<std::uint8_t> usable_rows(const Table& table, Rows rows, Missing mis
 std::vector<std::uint8_t> lacking_a_target(const Table& table, Rows rows, Workers& workers);
 
 // The largest |√w·x| of each listed column, with the weights scaled by 2^-weight_exponent.
-// Rows with a missing value among those columns do not count if `complete_rows` is set.
+// Rows with a missing value in X or y do not count if `complete_rows` is set.
 // The column of weights gives its largest weight.
 std::vector<double> largest_values(const Table& table, Rows rows, const std::vector<Index>& columns,
                                    int weight_exponent, bool complete_rows, Workers& workers);

@@ -1,4 +1,4 @@
-// Every threshold that decides a precision or a rank. docs/accuracy.md shows how they fit together.
+// The thresholds that decide a precision or a rank. docs/accuracy.md shows how they fit together.
 #pragma once
 
 namespace fast_ols {
@@ -15,7 +15,8 @@ constexpr double kRoundoffsPerTerm = 0.25;
 // The promises: the error of the coefficients, and relative errors of rss and of variances.
 constexpr double kCoefficientTolerance = 1e-10;
 constexpr double kRssTolerance = 3e-9;
-constexpr double kMixedVarianceTolerance = 2e-5;
+// A robust variance takes the error of float32 products twice.
+constexpr double kMixedVarianceTolerance = 1e-5;
 
 // A column is dependent when this many roundoffs of the stored values explain its residual.
 // Computed float64 columns have been through several roundings. The narrower types have no room:
@@ -50,5 +51,14 @@ constexpr double kFloat64InverseNorm = 1e5;
 // solver's products. Columns outside it are scaled by a power of two.
 constexpr double kSmallestSquare = 1e-120;
 constexpr double kLargestSquare = 1e120;
+// The range that keeps a panel's float32 sums normal.
+constexpr double kSmallestSingleSquare = 1e-20;
+constexpr double kLargestSingleSquare = 1e30;
+
+// Float64 loses a factor κ in X·coef. From κ = 1000 on, rows are worked in double-double.
+constexpr double kFloat64RowsInverseNorm = 1e6;
+
+// Frequency weights pass through a square root, so a count may be this far from whole, relatively.
+constexpr double kCountRounding = 1e-13;
 
 }  // namespace fast_ols

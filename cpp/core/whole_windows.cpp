@@ -1,22 +1,10 @@
 #include "core/whole_windows.hpp"
 
+#include "core/judge.hpp"
 #include "core/predict.hpp"
 
 namespace fast_ols {
 namespace {
-
-// Whether rss has cancelled beyond what the moments hold.
-bool has_lost_rss(const Moments& moments, const Solution& solution) {
-  const Index p = moments.features;
-  for (Index t = 0; solution.model.ridge == 0 && t < solution.targets(); ++t) {
-    double terms = 0;
-    for (Index j = 0; j < p; ++j) terms += square(solution.coef(j, t)) * solution.gram(j, j);
-    const double allowed = kRssTolerance * solution.by_target(Solution::kRss, t) +
-                           kExtendedRssFloor * moments.uncentred_square(p + t);
-    if (kExtendedNoise * terms > allowed) return true;
-  }
-  return false;
-}
 
 // Long windows share the moments of their common rows: each half of a run extends them to the rows
 // that its own windows have in common, and so on.
@@ -127,14 +115,19 @@ void fit_whole_windows(const Family& family, const Windows& windows, const Run& 
 
   std::vector<Window> close_fits;
   Solution guess;
+  const std::vector<double> no_exposure(table.columns());  // Only the centred squares are known.
   WindowMoments(table, windows, run, nullptr, workers)
       .for_each([&](const Window& window, const Moments& moments) {
         const Ticket ticket = windows.ticket(window, run);
         Model model = family.model;
         model.ridge /= ticket.weight_scale;
-        Solution solution = solve(moments, model, workers);
+        Solver solver(moments, model, workers);
+        const bool sound =
+            model.ridge > 0 || extended_rss_is_sound(solver, no_exposure, kExtendedRssFloor);
+        Solution solution =
+            std::move(solver).finish(noise_of(Precision::extended, table.features()), workers);
         write_solution(family, ticket, solution, workers);
-        if (!has_lost_rss(moments, solution)) return;
+        if (sound) return;
         close_fits.push_back(window);
         guess = std::move(solution);
       });

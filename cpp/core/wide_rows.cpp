@@ -14,7 +14,8 @@ void read_tall(const Table& table, Rows rows, Index first, const View& out) {
   }
 }
 
-// The largest magnitude in each row, or NaN for a row with a value that is not finite.
+// The largest magnitude in each row, or NaN for a row with a value that is not finite: adding
+// zero times each value carries that through `max`.
 std::vector<double> row_magnitudes(const Table& table, Rows rows, Range columns, Workers& workers) {
   constexpr Index kBlock = 64, kTaskColumns = 64 * kBlock;
   const auto measure = [&](Index task, int) {

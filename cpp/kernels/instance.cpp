@@ -9,6 +9,7 @@
 #include "kernels/running_sums.hpp"
 #include "kernels/scatter.hpp"
 #include "kernels/short_groups.hpp"
+#include "kernels/spin.hpp"
 
 namespace fast_ols {
 

@@ -5,9 +5,6 @@
 
 namespace fast_ols {
 
-// Panels are padded with zero rows to a multiple of this: one AVX-512 vector of float64.
-constexpr Index kRowMultiple = 8;
-
 enum class Scalar : std::uint8_t {
   float64,
   float32,

@@ -53,6 +53,7 @@ class LaneSolver {
     Doubles inverse;                     // the diagonal of the system's inverse
     Integers counts;                     // not void
   };
+  static_assert(sizeof(Column) <= SmallFits::kVectorsPerColumn * sizeof(Doubles));
 
   FAST_OLS_INLINE static Number lift(Doubles value) {
     if constexpr (std::is_same_v<Number, Doubles>) {

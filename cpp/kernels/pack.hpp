@@ -42,7 +42,7 @@ void pack_by_column(const PackJob<Out> job, Index first_row) {
       const Index bytes = job.out.rows * AdjacentStride;
       const Index ahead =
           job.cells.offset + column + (kLookahead / (bytes + 1) + 1) * job.cells.column_stride;
-      for (Index at = 0; at < bytes + 64; at += 64) prefetch(job.cells.data, ahead + at);
+      prefetch_range(job.cells.data, ahead, bytes + kCacheLine);
     }
     for (Index i = first_row; i < job.out.rows; ++i) {
       const Index row = AdjacentStride ? job.cells.offset + i * AdjacentStride : job.row_offset(i);
@@ -120,10 +120,9 @@ Index pack_by_row(const PackJob<Out> job) {
     const char* rows[kRowMultiple];
     FAST_OLS_UNROLL
     for (Index r = 0; r < kRowMultiple; ++r) rows[r] = job.cells.data + job.row_offset(i + r);
-    for (Index at = 0; at < lookahead_span; at += 64) prefetch(rows[0], at + kLookahead);
+    prefetch_range(rows[0], kLookahead, lookahead_span);
     for (Index r = i + 2 * kRowMultiple; r < least(i + 3 * kRowMultiple, scattered_rows); ++r) {
-      const Index start = job.row_offset(r);
-      for (Index at = 0; at < used_bytes + 64; at += 64) prefetch(job.cells.data, start + at);
+      prefetch_range(job.cells.data, job.row_offset(r), used_bytes + kCacheLine);
     }
     Doubles factor[kRowMultiple / kLanes];
     FAST_OLS_UNROLL

@@ -117,7 +117,7 @@ template <class Sum, Shape TileShape, int Left, int Right>
                             Index first_right, Prefetcher& prefetcher) {
   using V = typename Sum::V;
   constexpr Index kStep = sizeof(V) / sizeof(typename Sum::Element);
-  constexpr Index kLine = 64 / sizeof(typename Sum::Element);
+  constexpr Index kLine = kCacheLine / sizeof(typename Sum::Element);
   const Index stride = job.stride;
   const auto* left = job.left + first_left * stride;
   const auto* right = job.right + first_right * stride;
@@ -145,7 +145,7 @@ template <class Sum, Shape TileShape, int Left, int Right>
 
   for (Index line = 0; line < job.rows; line += kLine) {
     FAST_OLS_UNROLL
-    for (const char* stream : streams) prefetch(stream, line * (64 / kLine));
+    for (const char* stream : streams) prefetch(stream, line * (kCacheLine / kLine));
     FAST_OLS_UNROLL
     for (Index part = 0; part < kLine; part += kStep) {
       V b[Right];
@@ -240,20 +240,6 @@ void products(const Products<typename Sum::Element>& job) {
     block.right_columns = least(begin + kCachedColumns, n);
     strips<Sum>(block, 0, begin, block.right_columns, prefetcher);
   }
-}
-
-double spin(Index steps) {
-  constexpr int kChains = 12;
-  Doubles sums[kChains], one = splat(1.0);
-  FAST_OLS_UNROLL
-  for (int chain = 0; chain < kChains; ++chain) sums[chain] = splat(chain);
-  for (Index step = 0; step < steps; ++step) {
-    FAST_OLS_UNROLL
-    for (Doubles& sum : sums) add_product(sum, one, one);
-  }
-  FAST_OLS_UNROLL
-  for (int chain = 1; chain < kChains; ++chain) sums[0] += sums[chain] - chain;
-  return 2 * sum_lanes(sums[0]);
 }
 
 }  // namespace

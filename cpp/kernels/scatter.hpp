@@ -13,14 +13,9 @@ Index scatter_rows(const ScatteredRows job) {
   constexpr Index kSize = kLayout.size();
   constexpr int kQuads = (Columns + 3) / 4;
   for (Index entry = 0; entry < job.count; ++entry) {
-    if (entry < job.upcoming.count) {
-      for (Index at = 0; at < kPieceBytes; at += 64) {
-        prefetch(job.upcoming.pieces[entry], at);
-      }
-    }
+    if (entry < job.upcoming.count) prefetch_range(job.upcoming.pieces[entry], 0, kPieceBytes);
     const double* ahead = job.sums + job.entries[entry + ScatteredRows::kLookahead].group * kSize;
-    FAST_OLS_UNROLL
-    for (Index at = 0; at < kSize; at += 8) prefetch(ahead + at, 0);
+    prefetch_range(ahead, 0, kSize * sizeof(double));
 
     const Index i = job.entries[entry].row;
     double* sums = job.sums + job.entries[entry].group * kSize;

@@ -21,10 +21,8 @@ void sum_groups_of(const ShortGroups job) {
     for (int j = 1; j < kColumns; ++j)
       centre[j] = splat(job.centres(g, j - 1) = job.panel(first, j));
     for (Index i = first; i < end; i += kLanes) {
-      if (fetched < job.upcoming.count) {
-        for (Index at = 0; at < kPieceBytes; at += 64) prefetch(job.upcoming.pieces[fetched], at);
-        ++fetched;
-      }
+      if (fetched < job.upcoming.count)
+        prefetch_range(job.upcoming.pieces[fetched++], 0, kPieceBytes);
       const Integers inside = lanes < end - i;
       Doubles z[kColumns];
       z[0] = inside ? load<Doubles>(&job.panel(i)) : Doubles{};

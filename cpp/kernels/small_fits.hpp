@@ -72,8 +72,9 @@ struct SmallFits {
   LaneTolerances tolerances;
   double* work;  // aligned, of `work_size` entries
 
+  static constexpr Index kVectorsPerColumn = 11;
   FAST_OLS_INLINE static Index work_size(PackedSums packed) {
-    return 8 * (2 * packed.size() + 14 * packed.columns());
+    return kRowMultiple * (2 * packed.size() + kVectorsPerColumn * packed.columns());
   }
 };
 

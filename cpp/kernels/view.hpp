@@ -9,6 +9,12 @@ namespace fast_ols {
 
 using Index = std::int64_t;
 
+// Panels are padded with zero rows to a multiple of this: one AVX-512 vector of float64.
+constexpr Index kRowMultiple = 8;
+
+// Of x86 and most Arm cores. It matters only for speed.
+constexpr Index kCacheLine = 64;
+
 // Column-major and not owning. The entries are float64 when `lo` is null, else hi + lo.
 struct View {
   double* hi;
@@ -61,6 +67,10 @@ FAST_OLS_INLINE void prefetch(const void* base, Index bytes) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));
 }
 
+FAST_OLS_INLINE void prefetch_range(const void* base, Index first, Index bytes) {
+  for (Index at = 0; at < bytes; at += kCacheLine) prefetch(base, first + at);
+}
+
 // Memory that the next panel will read, by default in pieces as long as its columns.
 // Asking for it during the arithmetic lets the two overlap.
 struct Upcoming {
@@ -70,5 +80,8 @@ struct Upcoming {
 
 // The size of the pieces for kernels that do not work column by column.
 constexpr Index kPieceBytes = 256;
+
+// One number as a matrix.
+FAST_OLS_INLINE View view_of(Extended& number) { return {&number.hi, &number.lo, 1, 1, 1}; }
 
 }  // namespace fast_ols

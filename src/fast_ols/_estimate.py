@@ -81,7 +81,8 @@ class Estimate(Result):
     @property
     def rank(self) -> int:
         """The number of independent columns, counting the intercept."""
-        return self._solution.rank + bool(self._options.intercept)
+        # A ridge makes every column independent.
+        return min(self._solution.rank + bool(self._options.intercept), self._solution.rows)
 
     @cached_property
     def condition(self) -> float:

@@ -48,7 +48,7 @@ def plot_paths(
     targets, chosen = fits._chosen_targets(target), _chosen_terms(fits, terms)
     panels = [_Panel(term, column, t) for t in targets for term, column in chosen]
     paths, axis = _chosen_rows(fits, group), _axis(fits)
-    are_named = "" not in paths
+    are_named = fits._rows.places is not None
 
     title = "Coefficients"
     if fits._has_errors:
@@ -74,8 +74,8 @@ def plot_paths(
     if are_named:
         # matplotlib would leave out a label that starts with an underscore.
         legend = figure.legend(bottom.get_lines(), ["-"] * len(paths), loc="outside right upper")
-        for text, label in zip(legend.get_texts(), paths, strict=True):
-            text.set(text=label, **AS_TEXT)
+        for text, place in zip(legend.get_texts(), paths, strict=True):
+            text.set(text=_group_name(fits, place), **AS_TEXT)
     figure.suptitle(title, fontsize="medium")
     return figure
 
@@ -97,13 +97,13 @@ def _group_name(fits: "Fits", place: int) -> str:
     return plain_text(", ".join(str(key[place]) for key in fits._rows.keys.values()))
 
 
-def _chosen_rows(fits: "Fits", group: Any) -> dict[str, Any]:
-    """The rows of each path, by its name. Only those of a rolling panel have names."""
+def _chosen_rows(fits: "Fits", group: Any) -> dict[int, Any]:
+    """The rows of each path. Those of a rolling panel are under their groups' places."""
     places, keys = fits._rows.places, fits._rows.keys
     if places is None:
         if group is not None:
             raise ValueError("group= picks one entity of fit_rolling(groups=...).")
-        return {"": slice(None)}
+        return {0: slice(None)}
     chosen: Any = range(min(_MOST_PATHS, int(places.max()) + 1))
     if group is not None:
         has_several = isinstance(group, tuple | np.void)
@@ -111,7 +111,7 @@ def _chosen_rows(fits: "Fits", group: Any) -> dict[str, Any]:
         chosen = find_groups(keys, [read_labels([label], "group")[0] for label in labels])
         if chosen[0] < 0:
             raise ValueError(f"There is no group {group!r}.")
-    return {_group_name(fits, place): np.flatnonzero(places == place) for place in chosen}
+    return {place: np.flatnonzero(places == place) for place in chosen}
 
 
 def _axis(fits: "Fits") -> _Axis:

@@ -88,7 +88,7 @@ class Inference(Estimate):
         if self._spread is None:
             variances = np.outer(np.square(self._root).sum(axis=1), self._scaled_variance)
         else:
-            variances = np.diagonal(self._spread.covariance, axis1=1, axis2=2).T
+            variances = self._spread.variances.T
         variances = np.where(self._determined[:, None], self._not_negative(variances), np.nan)
         stderr: Array = np.ldexp(np.sqrt(variances), self._parameter_exponents)
         return stderr

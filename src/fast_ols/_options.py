@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any, get_args
 
@@ -86,6 +86,10 @@ class Options:
             self.weight_type,
             min(int(self.threads or 0), _MOST_THREADS),
         )
+
+    @cached_property
+    def extended(self) -> "Options":
+        return replace(self, precision="extended")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Options, tuple(getattr(self, field.name) for field in fields(self))

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ._result import Fit
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
+# The coefficients' rounding enters clustered errors in full. It may be this share of them.
+_MOST_ROUNDING = 3e-9
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,19 @@ class Spread:
     def of(cls, pairs: Sequence[tuple[Array, Array]]) -> "Spread":
         return cls(np.stack([pair[0] for pair in pairs]), np.stack([pair[1] for pair in pairs]))
 
+    @property
+    def variances(self) -> Array:
+        return np.diagonal(self.covariance, axis1=1, axis2=2)
+
     def __add__(self, other: "Spread") -> "Spread":
         return Spread(self.meat + other.meat, self.covariance + other.covariance)
 
     def __mul__(self, factor: float) -> "Spread":
         return Spread(self.meat * factor, self.covariance * factor)
+
+
+class NeedsMoreDigits(Exception):
+    """The second pass must be repeated on a fit in extended precision."""
 
 
 def read_clusters(cluster: Any, data: Data, first_row: int = 0) -> list[Labels]:
@@ -80,15 +90,30 @@ def finish_window(fit: "Fit", window: _core.NeweyWest) -> Spread:
 
 def _clustered(fit: "Fit", data: Data, clusters: Sequence[Labels]) -> Spread:
     codes = [(labels.codes, len(labels.keys)) for labels in clusters]
-    if len(clusters) == 1:
-        return finish_clusters(fit, fit._basis.cluster_sums(*data.blocks, codes)[0])
+    if len(clusters) == 2:
+        codes.append(_shared_pairs(*clusters))
+    sums, lone = fit._basis.cluster_sums(*data.blocks, codes)
+    spread = _combine_clusters(fit, sums, Spread.of(lone) if len(clusters) == 2 else None)
+    if fit._options.precision != "extended" and _shows_rounding(fit, sums[0], spread):
+        raise NeedsMoreDigits
+    return _checked(spread)
+
+
+def _shows_rounding(fit: "Fit", sums: Array, spread: Spread) -> bool:
+    """An exact fit's scores add up to zero, so their total is the error of the coefficients."""
+    totals = sums[:, 1:].sum(axis=0).reshape(len(spread.covariance), -1)
+    return bool(
+        (np.square(totals @ fit._root.T) > _MOST_ROUNDING**2 * np.abs(spread.variances)).any()
+    )
+
+
+def _shared_pairs(first: Labels, second: Labels) -> tuple[Any, int]:
+    """Codes for the pairs of labels that several rows have, or else -1, and their count."""
     # In a panel most pairs of labels have one row, and a sum for each would be a copy of X.
-    pairs = combine(*clusters).codes
+    pairs = combine(first, second).codes
     is_shared = np.bincount(pairs) > 1
     renumbered = np.where(is_shared, np.cumsum(is_shared, dtype=np.int32) - 1, np.int32(-1))
-    codes.append((renumbered[pairs], int(is_shared.sum())))
-    sums, lone = fit._basis.cluster_sums(*data.blocks, codes)
-    return finish_clusters(fit, sums, Spread.of(lone))
+    return renumbered[pairs], int(is_shared.sum())
 
 
 def finish_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None = None) -> Spread:
@@ -96,6 +121,10 @@ def finish_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None = Non
 
     `lone` covers the rows that are in no sum of the pairs, each a cluster of its own.
     """
+    return _checked(_combine_clusters(fit, sums, lone))
+
+
+def _combine_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None) -> Spread:
     spreads = [Spread.of(fit._basis.cluster_spread(part)) for part in sums]
     counts = [int(np.count_nonzero(part[:, 0])) for part in sums]
     if lone is not None:
@@ -108,10 +137,14 @@ def finish_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None = Non
         for spread, count, sign in zip(spreads, counts, (1, 1, -1), strict=False)
     )
     total = sum(others, first)
-    if others and (np.diagonal(total.covariance, axis1=1, axis2=2) < 0).any():
+    return Spread(total.meat, total.covariance, tuple(counts[:2]))
+
+
+def _checked(spread: Spread) -> Spread:
+    if len(spread.clusters) == 2 and (spread.variances < 0).any():
         warn(
             "Two-way clustering gave a negative variance, so that standard error is NaN. "
             "This happens with few clusters: try clustering one way.",
             AccuracyWarning,
         )
-    return Spread(total.meat, total.covariance, tuple(counts[:2]))
+    return spread

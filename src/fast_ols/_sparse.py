@@ -1,6 +1,5 @@
 """Feeds a CSR matrix, held as `Data.x.blocks`, to the core: its entries, or dense blocks."""
 
-from dataclasses import replace
 from functools import reduce
 from operator import add
 from typing import Any
@@ -48,7 +47,7 @@ def totals_of(data: Data, options: Options) -> Totals:
         if moments := _core.accumulate_sparse(*entries, zeros, y, weights, options.settings):
             return Totals(moments, data.layout)
     # Sparse columns are often dependent within a block, so a try in float64 would be wasted.
-    options = replace(options, precision="extended")
+    options = options.extended
 
     def of_rows(rows: slice) -> Totals:
         block = read(X[rows].toarray(), y[rows], None if weights is None else weights[rows])

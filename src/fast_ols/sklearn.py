@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _frames, _sparse, _sparse_wide
 from ._errors import require
-from ._fit import fit_data, to_fit
+from ._fit import fit_data, fit_totals
 from ._inputs import Columns, Data, check_shapes, read_columns, refuse_dask, to_numbers
 from ._options import Options, check_choice
 from ._result import Fit
@@ -155,7 +155,7 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
 
 
 def _solve_totals(totals: Totals, options: Options) -> _Solved:
-    return _Solved.of(to_fit(totals.moments.solve(options.settings), options, totals.layout))
+    return _Solved.of(fit_totals(totals, options))
 
 
 def _solve_wide(data: Data, options: Options) -> _Solved:
