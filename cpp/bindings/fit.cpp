@@ -147,6 +147,8 @@ void register_solution(py::module_& module) {
       .def_property_readonly("weight_exponent", [](S s) { return s.frame.weight_exponent; })
       .def_property_readonly(
           "count", [](S s) { return tidy_count(times_two_to(s.weight, s.frame.weight_exponent)); })
+      .def_readonly("noise", &Solution::noise)
+      .def_readonly("inverse_norm", &Solution::inverse_norm)
       .def_readonly("rank", &Solution::rank)
       .def_readonly("intercept_determined", &Solution::intercept_determined)
       .def_readonly("holds_constant", &Solution::holds_constant)

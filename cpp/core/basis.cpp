@@ -109,11 +109,9 @@ void Basis::describe_fit(const Solution& solution, const View& triangle) {
 void Basis::transform(const Panel& panel, const View& out, Upcoming upcoming) const {
   // A few columns at a time, so that most of the zeros below the diagonal are skipped.
   constexpr Index kStep = 4;
-  for (Index j = 0, fetched = 0; j < size(); j += kStep) {
+  for (Index j = 0; j < size(); j += kStep) {
     const Index count = std::min(kStep, size() - j), height = heights_[j + count - 1];
-    for (const Index due = upcoming.count * (j + count) / size(); fetched < due; ++fetched) {
-      prefetch_range(upcoming.pieces[fetched], 0, out.rows * sizeof(double) + kCacheLine);
-    }
+    fetch_share(upcoming, out.rows * sizeof(double), j, j + count, size());
     multiply(out.column_range(j, count), Update::assign, panel.values().column_range(0, height),
              to_unit_.block(0, j, height, count));
   }

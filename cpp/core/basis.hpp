@@ -17,6 +17,9 @@ class Basis {
   // is σ² times this times its transpose.
   const Matrix& parameters() const { return parameters_; }
 
+  // Takes [1, x - centre] to these coordinates.
+  const Matrix& to_unit() const { return to_unit_; }
+
   // out = a panel's rows [1, x - centre] in these coordinates. Their squared norms are leverages.
   void transform(const Panel& panel, const View& out, Upcoming upcoming = {}) const;
 

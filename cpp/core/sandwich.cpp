@@ -143,18 +143,26 @@ std::vector<Meat> sum_by_cluster(const Table& table, const Solution& solution, c
                                  const Scoring& scoring, std::span<const Clustering> clusterings,
                                  Workers& workers) {
   struct Part {
-    std::vector<Matrix> own;  // none for the first share, which adds to the clusterings' sums
+    std::vector<Matrix> own;  // none if it adds to the clusterings' sums
     std::vector<View> sums;
     std::vector<Meat> lone;
   };
   Index cells = basis.size() * basis.size() * solution.targets();
   for (const Clustering& one : clusterings) cells += one.sums.rows * one.sums.columns;
   const auto shares = shares_of(table, basis, cells);
+  // Changing coordinates is linear, so it can wait for the sums where float64 rows would do.
+  Scoring own = scoring;
+  own.in_basis =
+      shares.size() == 1 || clusterings.size() > 1 || solution.row_digits() == Digits::extended;
+  const Index width = own.in_basis ? basis.size() : 1 + table.features();
   const auto sum_share = [&](Index share, int) {
     Part part{{}, {}, empty_meat(solution, basis)};
     for (const auto& [codes, sums] : clusterings) {
-      if (share > 0) part.own.push_back(Matrix::zeros(sums.rows, sums.columns, Digits::float64));
-      part.sums.push_back(share > 0 ? part.own.back() : sums);
+      const bool direct = share == 0 && own.in_basis;
+      if (!direct)
+        part.own.push_back(
+            Matrix::zeros(sums.rows, 1 + solution.targets() * width, Digits::float64));
+      part.sums.push_back(direct ? sums : part.own.back());
     }
     const auto visit = [&](Rows rows, Index t, const View& scores, const double* copies) {
       const std::int32_t* codes = nullptr;
@@ -173,7 +181,7 @@ std::vector<Meat> sum_by_cluster(const Table& table, const Solution& solution, c
       }
       part.lone[t].add_rows(scores, workers);
     };
-    for_scores(table, shares[share], solution, basis, scoring, 0, workers, visit);
+    for_scores(table, shares[share], solution, basis, own, 0, workers, visit);
     return part;
   };
   const auto add_part = [](Part& total, const Part& part) {
@@ -185,7 +193,15 @@ std::vector<Meat> sum_by_cluster(const Table& table, const Solution& solution, c
       }
     }
   };
-  return reduce(workers, std::ssize(shares), sum_share, add_part).lone;
+  const Part whole = reduce(workers, std::ssize(shares), sum_share, add_part);
+  if (own.in_basis) return whole.lone;
+  const View to = clusterings[0].sums, from = whole.sums[0];
+  for (Index g = 0; g < to.rows; ++g) to(g, 0) += from(g, 0);
+  for (Index t = 0; t < solution.targets(); ++t) {
+    multiply(to.column_range(1 + t * basis.size(), basis.size()), Update::add,
+             from.column_range(1 + t * width, width), basis.to_unit());
+  }
+  return whole.lone;
 }
 
 NeweyWest::NeweyWest(const Solution& solution, const Basis& basis, const Scoring& scoring,

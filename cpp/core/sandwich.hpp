@@ -42,6 +42,7 @@ struct Clustering {
 };
 
 // Fills in the sums, and returns the meat of the rows that the last clustering leaves alone.
+// Only the last of several may leave any.
 std::vector<Meat> sum_by_cluster(const Table& table, const Solution& solution, const Basis& basis,
                                  const Scoring& scoring, std::span<const Clustering> clusterings,
                                  Workers& workers);

@@ -39,10 +39,10 @@ Scores::Scores(const Table& table, const Solution& solution, const Basis& basis,
       slab_(round_up(
                 std::min(table.rows(), std::max<Index>(1024, slab_cells / (basis.size() + 1))) + 1,
                 kHeight),
-            basis.size() + 1, Digits::float64) {}
+            (scoring.in_basis ? basis.size() : 1 + table.features()) + 1, Digits::float64) {}
 
 View Scores::compute(Rows rows, Index target, int halves, Workers& workers) {
-  const Index size = basis_.size();
+  const Index size = slab_.columns - 1;
   if (target == 0 && scoring_.missing == Missing::drop && table_.targets() > 1) {
     lacking_ = lacking_a_target(table_, rows, workers);
   }
@@ -55,12 +55,13 @@ View Scores::compute(Rows rows, Index target, int halves, Workers& workers) {
       for (; i < first + count; i += kHeight) {
         panel.read(rows.part(i, kHeight), {lacking_.empty() ? nullptr : &lacking_[i]});
         const View out = slab_.row_range(i, panel.values().rows);
-        const View unit = work.block(0, 0, out.rows, size),
-                   residuals = work.block(0, size, out.rows, 1);
+        const View unit = (scoring_.in_basis ? work : panel.values()).block(0, 0, out.rows, size);
+        const View residuals = work.block(0, size, out.rows, 1);
         const Rows next = table_.all_rows().part(rows.begin + i + kHeight, kHeight);
-        basis_.transform(panel, unit, panel.upcoming(next, kHeight * sizeof(double)));
+        Upcoming upcoming = panel.upcoming(next, kHeight * sizeof(double));
+        if (scoring_.in_basis) basis_.transform(panel, unit, std::exchange(upcoming, {}));
         evaluate(panel, solution_, {target, 1}, residuals);
-        if (!finish_panel(panel, unit, residuals, halves, out)) break;
+        if (!finish_panel(panel, unit, residuals, halves, out, upcoming)) break;
       }
       digits = Digits::extended;
     }
@@ -69,7 +70,7 @@ View Scores::compute(Rows rows, Index target, int halves, Workers& workers) {
 }
 
 bool Scores::finish_panel(const Panel& panel, const View& unit, const View& residuals, int halves,
-                          const View& out) const {
+                          const View& out, Upcoming upcoming) const {
   const double* roots = panel.values().hi;
   double* copies = out.column(unit.columns);
   double factor[kHeight];
@@ -92,6 +93,7 @@ bool Scores::finish_panel(const Panel& panel, const View& unit, const View& resi
     }
   }
   for (Index j = 0; j < unit.columns; ++j) {
+    fetch_share(upcoming, kHeight * sizeof(double), j, j + 1, unit.columns);
     double* to = out.column(j);
     const double* from = unit.column(j);
     for (Index i = 0; i < out.rows; ++i) to[i] = from[i] * factor[i];

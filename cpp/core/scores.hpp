@@ -9,6 +9,7 @@ struct Scoring {
   Missing missing = Missing::raise;
   bool frequency = false;  // A weight counts copies of its row.
   int leverage_power = 0;  // Squared residuals are divided by (1 - leverage) to this power.
+  bool in_basis = true;    // If not, scores are in the panel's own coordinates, [1, x - centre].
 };
 
 // Computes the scores a slab of rows at a time, so that memory does not grow with n.
@@ -29,7 +30,7 @@ class Scores {
  private:
   // Returns false if the panel has to be done again in double-double.
   bool finish_panel(const Panel& panel, const View& unit, const View& residuals, int halves,
-                    const View& out) const;
+                    const View& out, Upcoming upcoming) const;
 
   const Table& table_;
   const Solution& solution_;

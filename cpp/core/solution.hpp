@@ -35,6 +35,7 @@ struct Solution {
   bool intercept_determined = true;
   bool holds_constant = true;  // as the intercept, or as a combination of the features
   double inverse_norm = 1;     // see Factorisation
+  double noise = 0;            // the relative error of the sums; not saved
   bool through_rows = false;   // solved through X·Xᵀ, which `gram` then holds
 
   Matrix coef;

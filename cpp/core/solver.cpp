@@ -103,6 +103,7 @@ bool Solver::spans_constant(double noise) const {
 Solution Solver::finish(double noise, Workers& workers) && {
   Solution& solution = solution_;
   const Index p = system_.features;
+  solution.noise = noise;
   solution.tally = system_.tally;
   solution.frame = system_.frame;
   solution.weight = system_.weight().hi;

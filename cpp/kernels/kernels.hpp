@@ -89,9 +89,9 @@ struct Kernels {
 
   // out(i, j) = (cell(i, j) - centre[j]) * factor[i]. With `order`, row i is the cells' order[i].
   void (*pack)(const Cells& cells, const Index* order, const double* centre, const double* factor,
-               View out);
+               const View& out);
   void (*pack_single)(const Cells& cells, const Index* order, const double* centre,
-                      const double* factor, SingleView out);
+                      const double* factor, const SingleView& out);
 
   void (*combine)(const Cells& cells, const Combination& sum);
 

@@ -8,15 +8,11 @@ namespace {
 
 template <class Out>
 struct PackJob {
-  Cells cells;
+  const Cells& cells;
   const Index* order;
   const double* centre;
   const double* factor;
-  Out out;
-
-  FAST_OLS_INLINE Index row_offset(Index i) const {
-    return cells.offset + (order ? order[i] : i) * cells.row_stride;
-  }
+  const Out& out;
 
   template <class Reader>
   void run() const;
@@ -31,22 +27,26 @@ FAST_OLS_INLINE void put(float* to, Doubles values) {
 
 // Any strides. The compiler vectorises the loop for adjacent rows.
 template <class Reader, Index AdjacentStride = 0, class Out>
-void pack_by_column(const PackJob<Out> job, Index first_row) {
-  for (Index j = 0; j < job.out.columns; ++j) {
+void pack_by_column(const PackJob<Out>& job, Index first_row) {
+  // A frame makes a call for each column, which copying these structures whole would stall.
+  const char* data = job.cells.data;
+  const Index offset = job.cells.offset, down = job.cells.row_stride,
+              across = job.cells.column_stride;
+  const Index rows = job.out.rows, columns = job.out.columns, *order = job.order;
+  const double* factor = job.factor;
+  for (Index j = 0; j < columns; ++j) {
     auto* __restrict out = job.out.column(j);
     const double centre = job.centre[j];
-    const Index column = j * job.cells.column_stride;
+    const Index start = offset + j * across;
     // Too many columns to have been fetched beforehand, and too short for the hardware to follow.
     constexpr Index kManyColumns = 256, kLookahead = 4096;
-    if (AdjacentStride && job.out.columns > kManyColumns) {
-      const Index bytes = job.out.rows * AdjacentStride;
-      const Index ahead =
-          job.cells.offset + column + (kLookahead / (bytes + 1) + 1) * job.cells.column_stride;
-      prefetch_range(job.cells.data, ahead, bytes + kCacheLine);
+    if (AdjacentStride && columns > kManyColumns) {
+      const Index bytes = rows * AdjacentStride;
+      prefetch_range(data, start + (kLookahead / (bytes + 1) + 1) * across, bytes + kCacheLine);
     }
-    for (Index i = first_row; i < job.out.rows; ++i) {
-      const Index row = AdjacentStride ? job.cells.offset + i * AdjacentStride : job.row_offset(i);
-      out[i] = (Reader::read(job.cells.data, row + column) - centre) * job.factor[i];
+    for (Index i = first_row; i < rows; ++i) {
+      const Index row = AdjacentStride ? i * AdjacentStride : (order ? order[i] : i) * down;
+      out[i] = (Reader::read(data, start + row) - centre) * factor[i];
     }
   }
 }
@@ -107,9 +107,13 @@ FAST_OLS_INLINE Doubles interleave(Doubles a, Doubles b) {
 template <class Reader, class Out>
 Index pack_by_row(const PackJob<Out> job) {
   const Out out = job.out;
+  const Cells cells = job.cells;
+  const auto row_offset = [&](Index i) {
+    return cells.offset + (job.order ? job.order[i] : i) * cells.row_stride;
+  };
   // Short rows leave too little arithmetic to fetch a whole panel behind, so fetch here as well.
   constexpr Index kLookahead = 4096, kShortRow = 256;
-  const Index row_bytes = job.cells.row_stride;
+  const Index row_bytes = cells.row_stride;
   const Index lookahead_span = !job.order && row_bytes <= kShortRow ? kRowMultiple * row_bytes : 0;
   // The hardware cannot follow rows that are listed, or of which only a little is used.
   const Index used_bytes = out.columns * Reader::kSize;
@@ -119,10 +123,10 @@ Index pack_by_row(const PackJob<Out> job) {
   for (; i + kRowMultiple <= out.rows; i += kRowMultiple) {
     const char* rows[kRowMultiple];
     FAST_OLS_UNROLL
-    for (Index r = 0; r < kRowMultiple; ++r) rows[r] = job.cells.data + job.row_offset(i + r);
+    for (Index r = 0; r < kRowMultiple; ++r) rows[r] = cells.data + row_offset(i + r);
     prefetch_range(rows[0], kLookahead, lookahead_span);
     for (Index r = i + 2 * kRowMultiple; r < least(i + 3 * kRowMultiple, scattered_rows); ++r) {
-      prefetch_range(job.cells.data, job.row_offset(r), used_bytes + kCacheLine);
+      prefetch_range(cells.data, row_offset(r), used_bytes + kCacheLine);
     }
     Doubles factor[kRowMultiple / kLanes];
     FAST_OLS_UNROLL
@@ -164,7 +168,7 @@ void PackJob<Out>::run() const {
 
 template <class Out>
 void pack(const Cells& cells, const Index* order, const double* centre, const double* factor,
-          Out out) {
+          const Out& out) {
   with_reader(PackJob<Out>{cells, order, centre, factor, out});
 }
 

@@ -78,6 +78,15 @@ struct Upcoming {
   Index count;
 };
 
+// Asks for its share from begin / whole to end / whole. A piece may start in the middle of a line.
+FAST_OLS_INLINE void fetch_share(Upcoming upcoming, Index piece_bytes, Index begin, Index end,
+                                 Index whole) {
+  for (Index i = upcoming.count * begin / whole, last = upcoming.count * end / whole; i < last;
+       ++i) {
+    prefetch_range(upcoming.pieces[i], 0, piece_bytes + kCacheLine);
+  }
+}
+
 // The size of the pieces for kernels that do not work column by column.
 constexpr Index kPieceBytes = 256;
 

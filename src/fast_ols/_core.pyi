@@ -38,6 +38,8 @@ class Solution:
     rank: int
     log_weights: float
     count: float
+    noise: float
+    inverse_norm: float
     weight_exponent: int
     intercept_determined: bool
     holds_constant: bool

@@ -9,7 +9,7 @@ from ._inputs import Data, Layout, check_size, has_dask, read
 from ._labels import Labels
 from ._options import Options, to_options
 from ._result import Fit
-from ._robust import NeedsMoreDigits, read_clusters, second_pass
+from ._robust import read_clusters, second_pass
 from ._totals import Totals
 from ._types import Collinear, Cov, Missing, Precision, WeightType
 
@@ -79,12 +79,10 @@ def fit_data(data: Data, options: Options, clusters: Sequence[Labels] = ()) -> F
         result = to_fit(_core.fit(*data.blocks, options.settings), options, data.layout)
     if not (options.robust and result._has_errors):
         return result
-    try:
-        return result._with(spread=second_pass(result, data, clusters))
-    except NeedsMoreDigits:
-        extended = options.extended
-        result = Fit(_core.fit(*data.blocks, extended.settings), extended, data.layout)
-        return result._with(spread=second_pass(result, data, clusters))
+    if (spread := second_pass(result, data, clusters)) is None:
+        result = Fit(_core.fit(*data.blocks, options.extended.settings), options, data.layout)
+        spread = second_pass(result, data, clusters)
+    return result._with(spread=spread)
 
 
 def fit_totals(totals: Totals, options: Options) -> Fit:

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from ._result import Fit
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
-# The coefficients' rounding enters clustered errors in full. It may be this share of them.
-_MOST_ROUNDING = 3e-9
+# The share of a standard error that the fit's own rounding may be, from float64 and from float32
+# products. The noise of the sums tells which were used.
+_MOST_ROUNDING, _MOST_SINGLE_ROUNDING = 3e-9, 1e-5
+_DOUBLE_NOISE = (1e-20, 1e-10)
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,6 @@ class Spread:
         return Spread(self.meat * factor, self.covariance * factor)
 
 
-class NeedsMoreDigits(Exception):
-    """The second pass must be repeated on a fit in extended precision."""
-
-
 def read_clusters(cluster: Any, data: Data, first_row: int = 0) -> list[Labels]:
     columns = read_labels(cluster, "cluster", first_row)
     if not 1 <= len(columns) <= 2:
@@ -56,15 +54,38 @@ def read_clusters(cluster: Any, data: Data, first_row: int = 0) -> list[Labels]:
     return columns
 
 
-def second_pass(fit: "Fit", data: Data, clusters: Sequence[Labels]) -> Spread:
-    """The covariance that the fit's options ask for, from rows that are all at hand."""
+def second_pass(fit: "Fit", data: Data, clusters: Sequence[Labels]) -> Spread | None:
+    """The covariance that the fit's options ask for, from rows that are all at hand.
+
+    None if it needs a fit in extended precision.
+    """
+    error = np.zeros(1)
     if clusters:
-        return _clustered(fit, data, clusters)
-    if fit._options.cov == "HAC":
+        spread, error = _clustered(fit, data, clusters)
+    elif fit._options.cov == "HAC":
         window = start_window(fit)
         window.add(*data.blocks)
-        return finish_window(fit, window)
-    return finish_rows(fit, row_spread(fit, data))
+        spread = finish_window(fit, window)
+    else:
+        spread = finish_rows(fit, row_spread(fit, data))
+    return None if _shows_rounding(fit, spread, error) else _checked(spread)
+
+
+def _shows_rounding(fit: "Fit", spread: Spread, squared_error: Array) -> bool:
+    """Whether a small variance may show the rounding of the fit, which follows the largest ones.
+
+    `squared_error` is that of each target's coefficients in the basis, where it matters.
+    """
+    solution = fit._solution
+    if solution.noise < _DOUBLE_NOISE[0]:
+        return False
+    allowed = _MOST_ROUNDING if solution.noise < _DOUBLE_NOISE[1] else _MOST_SINGLE_ROUNDING
+    # A leak from other rows enters in full only where rows are added before they are squared.
+    squared_allowed = allowed if fit._options.cov in _LEVERAGE_POWERS else allowed**2
+    largest = np.diagonal(spread.meat, axis1=1, axis2=2).max(axis=1, initial=0)
+    leaks = squared_error + largest * (solution.noise * solution.inverse_norm) ** 2
+    errors = np.outer(leaks, np.square(fit._root).sum(axis=1))
+    return bool((errors > squared_allowed * np.abs(spread.variances)).any())
 
 
 def row_spread(fit: "Fit", data: Data) -> Spread:
@@ -88,23 +109,15 @@ def finish_window(fit: "Fit", window: _core.NeweyWest) -> Spread:
     return Spread.of(window.finish()) * (1 / (int(fit._options.lags or 0) + 1))
 
 
-def _clustered(fit: "Fit", data: Data, clusters: Sequence[Labels]) -> Spread:
+def _clustered(fit: "Fit", data: Data, clusters: Sequence[Labels]) -> tuple[Spread, Array]:
     codes = [(labels.codes, len(labels.keys)) for labels in clusters]
     if len(clusters) == 2:
         codes.append(_shared_pairs(*clusters))
     sums, lone = fit._basis.cluster_sums(*data.blocks, codes)
     spread = _combine_clusters(fit, sums, Spread.of(lone) if len(clusters) == 2 else None)
-    if fit._options.precision != "extended" and _shows_rounding(fit, sums[0], spread):
-        raise NeedsMoreDigits
-    return _checked(spread)
-
-
-def _shows_rounding(fit: "Fit", sums: Array, spread: Spread) -> bool:
-    """An exact fit's scores add up to zero, so their total is the error of the coefficients."""
-    totals = sums[:, 1:].sum(axis=0).reshape(len(spread.covariance), -1)
-    return bool(
-        (np.square(totals @ fit._root.T) > _MOST_ROUNDING**2 * np.abs(spread.variances)).any()
-    )
+    # An exact fit's scores add up to zero, so their total is its error.
+    totals = sums[0][:, 1:].sum(axis=0).reshape(len(spread.meat), -1)
+    return spread, np.square(totals).sum(axis=1)
 
 
 def _shared_pairs(first: Labels, second: Labels) -> tuple[Any, int]:

@@ -32,8 +32,8 @@ class Totals:
                 f"X has {data.x.count:,} columns, but data that arrive in pieces may have at most "
                 f"{_core.LARGEST_SIDE:,}. With fewer rows than that, pass them all to fit."
             )
-        # Clustered errors may need every digit of the fit, and there is no third read to get them.
-        settings = (options.extended if options.clustered else options).settings
+        # Robust errors may need every digit of the fit, and there is no third read to get them.
+        settings = (options.extended if options.robust else options).settings
         with data.explaining(first_row):
             return cls(_core.accumulate(*data.blocks, settings), data.layout)
 
