@@ -30,11 +30,14 @@ struct Pass : SumsShape {
 
 // Rows in a task: enough to outweigh its set-up, and few enough to balance and to interrupt.
 Index task_rows(const Pass& pass) {
-  constexpr Index kFewestCycles = 50'000, kMostCycles = 30'000'000, kTasks = 32;
+  constexpr Index kFewestCycles = 50'000, kAmpleCycles = 400'000, kMostCycles = 30'000'000;
+  constexpr Index kFewTasks = 8, kTasks = 32;
   const Index products = (pass.targets_only ? pass.targets : pass.panel_columns()) * pass.leading();
   const Index cycles_per_row = products / 16 + pass.panel_columns();
-  const Index rows = std::clamp(pass.rows.count / kTasks, kFewestCycles / cycles_per_row,
-                                kMostCycles / cycles_per_row);
+  const Index wanted = std::clamp(kAmpleCycles / cycles_per_row, pass.rows.count / kTasks,
+                                  pass.rows.count / kFewTasks);
+  const Index rows =
+      std::clamp(wanted, kFewestCycles / cycles_per_row, kMostCycles / cycles_per_row);
   return round_up(std::max(rows, 4 * pass.height()), pass.height());
 }
 
