@@ -161,7 +161,7 @@ def test_min_obs_has_its_defaults(rng):
         assert np.isnan(fit_rolling(X, y, 10, min_obs=1).r2).sum() == 2
 
 
-DAYS = np.datetime64("2020-01-01") + np.array([0, 1, 1, 2, 5, 6, 6, 7, 8, 40])
+DAYS = np.datetime64("2020-01-01") + np.array([0, 1, 1, 2, 5, 6, 6, 7, 8, 40], "m8[D]")
 
 
 @pytest.mark.parametrize("times", [DAYS, DAYS.astype("M8[ns]"), DAYS.tolist(), DAYS - DAYS[3]])
