@@ -55,6 +55,19 @@ auto released(int threads, const Work& work) {
   return work(workers);
 }
 
+// Makes `Error` reach Python as a ValueError of this name, with the tuple that `arguments` gives.
+template <class Error, class Arguments>
+void register_error(py::module_& module, const char* name, Arguments) {
+  static const py::handle type = py::exception<Error>(module, name, PyExc_ValueError).release();
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      py::set_error(type, Arguments{}(error));
+    }
+  });
+}
+
 void register_runtime(py::module_& module);
 void register_fit(py::module_& module);
 void register_state(py::module_& module);

@@ -123,14 +123,8 @@ py::dict record_fields(Index features, Index targets) {
 }  // namespace
 
 void register_many(py::module_& module) {
-  static const py::handle unsorted =
-      py::exception<UnsortedTimes>(module, "UnsortedTimes", PyExc_ValueError).release();
-  py::register_local_exception_translator([](std::exception_ptr thrown) {
-    try {
-      if (thrown) std::rethrow_exception(thrown);
-    } catch (const UnsortedTimes& error) {
-      py::set_error(unsorted, py::make_tuple(error.row, error.previous_row));
-    }
+  register_error<UnsortedTimes>(module, "UnsortedTimes", [](const UnsortedTimes& error) {
+    return py::make_tuple(error.row, error.previous_row);
   });
   module.def("fit_groups", fit_each_group);
   module.def("fit_batch", fit_batch);

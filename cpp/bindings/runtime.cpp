@@ -45,16 +45,10 @@ void WithoutGil::poll() {
 }
 
 void register_runtime(py::module_& module) {
-  static const py::handle bad_value =
-      py::exception<BadValue>(module, "BadValue", PyExc_ValueError).release();
-  py::register_local_exception_translator([](std::exception_ptr thrown) {
-    try {
-      if (thrown) std::rethrow_exception(thrown);
-    } catch (const BadValue& bad) {
-      const char* kinds[] = {"missing", "infinite", "negative"};
-      py::set_error(bad_value, py::make_tuple(kinds[static_cast<int>(bad.kind)], bad.row,
-                                              bad.column, bad.rows_with_missing));
-    }
+  register_error<BadValue>(module, "BadValue", [](const BadValue& bad) {
+    const char* kinds[] = {"missing", "infinite", "negative"};
+    return py::make_tuple(kinds[static_cast<int>(bad.kind)], bad.row, bad.column,
+                          bad.rows_with_missing);
   });
 
   module.def("kernel", [] { return kernels().name; });

@@ -49,8 +49,8 @@ Sums split_rows(const Pass& pass, Workers& workers) {
     PanelSums& adder = adders.get(slot, pass.table, pass.plan, pass.target_range(),
                                   pass.targets_only, pass.rows.count);
     Sums sums{pass.zeros(Digits::extended), {}};
-    sums.tally = adder.add(pass.rows.part(task * step, step), sums.products,
-                           pass.adjustments.from(task * step));
+    const Pass own = pass.part(task * step, step);
+    sums.tally = adder.add(own.rows, sums.products, own.adjustments);
     adder.flush(sums.products);
     return sums;
   };

@@ -24,15 +24,14 @@ struct Groups {
   Index record(Index g) const { return places ? places[g] : g; }
 
   bool suits_lanes(Index g) const {
-    return partition.rows(g).count <= kMostLaneRows &&
-           family.table.features() <= kMostLaneFeatures &&
+    return partition.size(g) <= kMostLaneRows && family.table.features() <= kMostLaneFeatures &&
            family.table.targets() <= kMostLaneTargets;
   }
 
   // In about the time that reading one cell takes.
   Index work(Index g) const {
     const Index columns = family.table.columns() + 1, p = family.table.features();
-    return fitted[g] ? 0 : (partition.rows(g).count + 32 + 4 * p) * columns * (1 + p / 32);
+    return fitted[g] ? 0 : (partition.size(g) + 32 + 4 * p) * columns * (1 + p / 32);
   }
 
   void fit_whole(Index g, Effort effort, Workers& workers) const {

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from ._result import Fit
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
-# The share of a standard error that the fit's own rounding may be, from float64 and from float32
-# products. The noise of the sums tells which were used.
+# The share of a standard error that the fit's own rounding may be, from float64 and float32 sums.
 _MOST_ROUNDING, _MOST_SINGLE_ROUNDING = 3e-9, 1e-5
-_DOUBLE_NOISE = (1e-20, 1e-10)
+# These lie between the noises of extended (4e-28), float64 (2e-15) and float32 (1e-6) sums.
+_LEAST_DOUBLE_NOISE, _LEAST_SINGLE_NOISE = 1e-20, 1e-10
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def second_pass(fit: "Fit", data: Data, clusters: Sequence[Labels]) -> Spread | 
         spread = finish_window(fit, window)
     else:
         spread = finish_rows(fit, row_spread(fit, data))
-    return None if _shows_rounding(fit, spread, error) else _checked(spread)
+    return None if _shows_rounding(fit, spread, error) else _warn_if_negative(spread)
 
 
 def _shows_rounding(fit: "Fit", spread: Spread, squared_error: Array) -> bool:
@@ -77,9 +77,9 @@ def _shows_rounding(fit: "Fit", spread: Spread, squared_error: Array) -> bool:
     `squared_error` is that of each target's coefficients in the basis, where it matters.
     """
     solution = fit._solution
-    if solution.noise < _DOUBLE_NOISE[0]:
+    if solution.noise < _LEAST_DOUBLE_NOISE:
         return False
-    allowed = _MOST_ROUNDING if solution.noise < _DOUBLE_NOISE[1] else _MOST_SINGLE_ROUNDING
+    allowed = _MOST_ROUNDING if solution.noise < _LEAST_SINGLE_NOISE else _MOST_SINGLE_ROUNDING
     # A leak from other rows enters in full only where rows are added before they are squared.
     squared_allowed = allowed if fit._options.cov in _LEVERAGE_POWERS else allowed**2
     largest = np.diagonal(spread.meat, axis1=1, axis2=2).max(axis=1, initial=0)
@@ -134,7 +134,7 @@ def finish_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None = Non
 
     `lone` covers the rows that are in no sum of the pairs, each a cluster of its own.
     """
-    return _checked(_combine_clusters(fit, sums, lone))
+    return _warn_if_negative(_combine_clusters(fit, sums, lone))
 
 
 def _combine_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None) -> Spread:
@@ -153,7 +153,7 @@ def _combine_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None) ->
     return Spread(total.meat, total.covariance, tuple(counts[:2]))
 
 
-def _checked(spread: Spread) -> Spread:
+def _warn_if_negative(spread: Spread) -> Spread:
     if len(spread.clusters) == 2 and (spread.variances < 0).any():
         warn(
             "Two-way clustering gave a negative variance, so that standard error is NaN. "
