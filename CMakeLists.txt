@@ -32,7 +32,7 @@ if(FAST_OLS_SANITIZE)
   add_link_options(-fsanitize=${FAST_OLS_SANITIZE})
 endif()
 
-file(GLOB core_sources CONFIGURE_DEPENDS cpp/core/*.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/core/*.cpp)
 add_library(core STATIC ${core_sources} cpp/kernels/dispatch.cpp)
 target_link_libraries(core PRIVATE Eigen3::Eigen PUBLIC Threads::Threads)
 target_compile_definitions(core PRIVATE EIGEN_MPL2_ONLY)

@@ -18,7 +18,7 @@ from sklearn.linear_model import LinearRegression
 
 import fast_ols
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 import nist
 from exact import coef_error, exact_fit
 

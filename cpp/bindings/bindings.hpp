@@ -4,8 +4,8 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
-#include "core/parallel.hpp"
-#include "core/table.hpp"
+#include "core/data/table.hpp"
+#include "core/support/parallel.hpp"
 
 namespace fast_ols {
 
@@ -67,13 +67,5 @@ void register_error(py::module_& module, const char* name, Arguments) {
     }
   });
 }
-
-void register_runtime(py::module_& module);
-void register_fit(py::module_& module);
-void register_state(py::module_& module);
-void register_inference(py::module_& module);
-void register_arrow(py::module_& module);
-void register_labels(py::module_& module);
-void register_many(py::module_& module);
 
 }  // namespace fast_ols

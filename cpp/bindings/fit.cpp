@@ -1,12 +1,12 @@
 // Fitting, accumulating and predicting.
-#include "core/fit.hpp"
+#include "core/fit/fit.hpp"
 
 #include <pybind11/stl.h>
 
 #include "bindings/options.hpp"
-#include "core/predict.hpp"
-#include "core/records.hpp"
-#include "core/sparse.hpp"
+#include "core/inference/predict.hpp"
+#include "core/many/records.hpp"
+#include "core/sums/sparse.hpp"
 
 namespace fast_ols {
 namespace {
@@ -133,7 +133,7 @@ void register_solution(py::module_& module) {
            [](S s) {
              return per_target(s, [&](Index t) { return s.by_target(Solution::kTotalSquare, t); });
            })
-      .def("exponents", [](S s) { return to_array(s.frame.exponent); })
+      .def("exponents", [](S s) { return to_array(s.scaling.exponent); })
       .def("status",
            [](S s) {
              return py::array_t<std::uint8_t>(
@@ -144,9 +144,10 @@ void register_solution(py::module_& module) {
       .def_property_readonly("rows", [](S s) { return s.tally.rows; })
       .def_property_readonly("dropped", [](S s) { return s.tally.dropped; })
       .def_property_readonly("log_weights", [](S s) { return s.tally.log_weights; })
-      .def_property_readonly("weight_exponent", [](S s) { return s.frame.weight_exponent; })
+      .def_property_readonly("weight_exponent", [](S s) { return s.scaling.weight_exponent; })
       .def_property_readonly(
-          "count", [](S s) { return tidy_count(times_two_to(s.weight, s.frame.weight_exponent)); })
+          "count",
+          [](S s) { return tidy_count(times_two_to(s.weight, s.scaling.weight_exponent)); })
       .def_readonly("noise", &Solution::noise)
       .def_readonly("inverse_norm", &Solution::inverse_norm)
       .def_readonly("rank", &Solution::rank)

@@ -2,7 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/options.hpp"
-#include "core/sandwich.hpp"
+#include "core/inference/sandwich.hpp"
 
 namespace fast_ols {
 namespace {

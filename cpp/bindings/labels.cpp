@@ -1,5 +1,5 @@
 // Codes for an array of labels.
-#include "core/labels.hpp"
+#include "core/data/labels.hpp"
 
 #include "bindings/bindings.hpp"
 

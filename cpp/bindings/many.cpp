@@ -3,8 +3,8 @@
 #include <pybind11/stl.h>
 
 #include "bindings/options.hpp"
-#include "core/groups.hpp"
-#include "core/rolling.hpp"
+#include "core/many/groups.hpp"
+#include "core/many/rolling.hpp"
 
 namespace fast_ols {
 namespace {
@@ -27,13 +27,13 @@ const std::int32_t* places_below(const Codes& places, Index count, Index least, 
   return first;
 }
 
-Family family_of(const Table& table, const Settings& settings, double min_obs) {
+FitSet fit_set_of(const Table& table, const Settings& settings, double min_obs) {
   return {table, settings.reading, settings.model, settings.frequency, min_obs, nullptr, nullptr};
 }
 
-Contiguous<double> attach_records(Family& family, Index count) {
-  Contiguous<double> records({count, family.record_size()});
-  family.records = records.mutable_data();
+Contiguous<double> attach_records(FitSet& fits, Index count) {
+  Contiguous<double> records({count, fits.record_size()});
+  fits.records = records.mutable_data();
   return records;
 }
 
@@ -41,26 +41,26 @@ py::tuple fit_each_group(py::handle x, py::handle y, py::handle weights, const S
                          const Codes& codes, const Codes& places) {
   const Table table = to_table(x, y, weights);
   const Index groups = places.size();
-  Family family = family_of(table, settings, 0);
-  const py::array records = attach_records(family, groups);
+  FitSet fits = fit_set_of(table, settings, 0);
+  const py::array records = attach_records(fits, groups);
   const std::int32_t* code = entries(codes, table.rows());
   const std::int32_t* place = places_below(places, groups, 0, groups);
   released(settings.threads, [&](Workers& workers) {
-    fit_groups(family, Partition(code, table.rows(), groups, workers), place, workers);
+    fit_groups(fits, Partition(code, table.rows(), groups, workers), place, workers);
   });
-  return py::make_tuple(records, family.ordinary.load());
+  return py::make_tuple(records, fits.ordinary.load());
 }
 
 py::tuple fit_batch(py::handle x, py::handle y, py::handle weights, const Settings& settings,
                     Index count) {
   const Table table = to_table(x, y, weights);
   if (count <= 0 || table.rows() % count) throw py::value_error("the batch does not divide");
-  Family family = family_of(table, settings, 0);
-  const py::array records = attach_records(family, count);
+  FitSet fits = fit_set_of(table, settings, 0);
+  const py::array records = attach_records(fits, count);
   released(settings.threads, [&](Workers& workers) {
-    fit_groups(family, Partition(count, table.rows() / count), nullptr, workers);
+    fit_groups(fits, Partition(count, table.rows() / count), nullptr, workers);
   });
-  return py::make_tuple(records, family.ordinary.load());
+  return py::make_tuple(records, fits.ordinary.load());
 }
 
 // `times` is None, int64 or float64, and `length` is of the same kind.
@@ -81,16 +81,15 @@ py::tuple fit_windows(py::handle x, py::handle y, py::handle weights, const Sett
   } else {
     throw py::type_error("times are contiguous int64 or float64");
   }
-  Family family = family_of(table, settings, min_obs);
+  FitSet fits = fit_set_of(table, settings, min_obs);
   Contiguous<double> forecasts({n, table.targets()});
-  family.forecasts = forecasts.mutable_data();
-  const py::array records = attach_records(family, n);
+  fits.forecasts = forecasts.mutable_data();
+  const py::array records = attach_records(fits, n);
   const std::int32_t* code = codes ? entries(*codes, n) : nullptr;
   released(settings.threads, [&](Workers& workers) {
-    fit_rolling(family, code ? Partition(code, n, groups, workers) : Partition(1, n), rule,
-                workers);
+    fit_rolling(fits, code ? Partition(code, n, groups, workers) : Partition(1, n), rule, workers);
   });
-  return py::make_tuple(py::make_tuple(records, family.ordinary.load()), forecasts);
+  return py::make_tuple(py::make_tuple(records, fits.ordinary.load()), forecasts);
 }
 
 py::array predict_from_records(const Contiguous<double>& records, Index targets, py::handle x,

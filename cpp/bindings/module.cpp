@@ -1,4 +1,20 @@
-#include "bindings/bindings.hpp"
+#include <pybind11/pybind11.h>
+
+namespace fast_ols {
+
+// Each is defined in the file of its name.
+void register_runtime(pybind11::module_& module);
+void register_fit(pybind11::module_& module);
+void register_state(pybind11::module_& module);
+void register_inference(pybind11::module_& module);
+void register_arrow(pybind11::module_& module);
+void register_labels(pybind11::module_& module);
+void register_many(pybind11::module_& module);
+void register_effects(pybind11::module_& module);
+void register_penalties(pybind11::module_& module);
+void register_diagnostics(pybind11::module_& module);
+
+}  // namespace fast_ols
 
 PYBIND11_MODULE(_core, module) {
   module.doc() = "The compiled core of fast_ols. Private: see _core.pyi.";
@@ -9,4 +25,7 @@ PYBIND11_MODULE(_core, module) {
   fast_ols::register_arrow(module);
   fast_ols::register_labels(module);
   fast_ols::register_many(module);
+  fast_ols::register_effects(module);
+  fast_ols::register_penalties(module);
+  fast_ols::register_diagnostics(module);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bindings/bindings.hpp"
-#include "core/accumulate.hpp"
+#include "core/fit/accumulate.hpp"
 
 namespace fast_ols {
 

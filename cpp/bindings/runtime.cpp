@@ -1,6 +1,6 @@
 // Kernels, threads, signals and errors.
 #include "bindings/bindings.hpp"
-#include "core/survey.hpp"
+#include "core/data/survey.hpp"
 
 // threadpoolctl finds these by name in the loaded library.
 extern "C" {

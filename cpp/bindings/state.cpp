@@ -41,21 +41,21 @@ struct Reader {
 };
 
 template <class Mover>
-void move_shared(Mover& mover, Index& p, Index& k, Tally& tally, Frame& frame) {
+void move_shared(Mover& mover, Index& p, Index& k, Tally& tally, Scaling& scaling) {
   mover.number("features", p);
   mover.number("targets", k);
   if (p < 0 || k < 1) throw py::value_error("the saved column counts are impossible");
   mover.number("rows", tally.rows);
   mover.number("dropped", tally.dropped);
   mover.number("log_weights", tally.log_weights);
-  mover.list("centre", frame.centre, p + k);
-  mover.list("exponent", frame.exponent, p + k);
-  mover.number("weight_exponent", frame.weight_exponent);
+  mover.list("centre", scaling.centre, p + k);
+  mover.list("exponent", scaling.exponent, p + k);
+  mover.number("weight_exponent", scaling.weight_exponent);
 }
 
 template <class Mover>
 void move_fields(Mover& mover, Moments& m) {
-  move_shared(mover, m.features, m.targets, m.tally, m.frame);
+  move_shared(mover, m.features, m.targets, m.tally, m.scaling);
   mover.list("stored_unit", m.stored_unit, m.columns());
   mover.matrix("products", m.products, m.features + 2, 1 + m.columns());
 }
@@ -63,7 +63,7 @@ void move_fields(Mover& mover, Moments& m) {
 template <class Mover>
 void move_fields(Mover& mover, Solution& s) {
   Index p = s.features(), k = s.targets(), size = s.gram.rows;
-  move_shared(mover, p, k, s.tally, s.frame);
+  move_shared(mover, p, k, s.tally, s.scaling);
   mover.number("intercept", s.model.intercept);
   mover.number("ridge", s.model.ridge);
   mover.number("weight", s.weight);

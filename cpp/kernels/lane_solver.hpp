@@ -165,7 +165,7 @@ class LaneSolver {
     }
   }
 
-  // The tests are those of core/judge.cpp and `is_surely_independent`, with traces for norms.
+  // The tests are those of core/solve/judge.cpp and `is_surely_independent`, with traces for norms.
   FAST_OLS_INLINE void describe_features() {
     const LaneTolerances& tolerances = job_.tolerances;
     Doubles exposed{}, trace{};

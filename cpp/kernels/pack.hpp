@@ -28,7 +28,7 @@ FAST_OLS_INLINE void put(float* to, Doubles values) {
 // Any strides. The compiler vectorises the loop for adjacent rows.
 template <class Reader, Index AdjacentStride = 0, class Out>
 void pack_by_column(const PackJob<Out>& job, Index first_row) {
-  // A frame makes a call for each column, which copying these structures whole would stall.
+  // A DataFrame makes a call for each column, which copying these structures whole would stall.
   const char* data = job.cells.data;
   const Index offset = job.cells.offset, down = job.cells.row_stride,
               across = job.cells.column_stride;

@@ -45,7 +45,7 @@ struct FitFields {
         size(centre + p) {}
 };
 
-// When a lane's fit can be trusted. core/tolerances.hpp gives the values.
+// When a lane's fit can be trusted. core/support/tolerances.hpp gives the values.
 struct LaneTolerances {
   double noise;              // of the sums, relative to their squares
   double rss_noise;          // the same, as it enters rss

@@ -1,14 +1,15 @@
 """Least squares that is faster than the normal equations and more accurate than QR."""
 
-from ._accumulator import Accumulator
+from . import _old_names  # noqa: F401
+from ._api.accumulator import Accumulator
+from ._api.fit import fit
+from ._api.formula import fit_formula
+from ._api.many import fit_batch, fit_groups, fit_rolling
+from ._api.stream import fit_stream
 from ._errors import AccuracyWarning, RankWarning
-from ._fit import fit
-from ._fits import Fits
-from ._formula import fit_formula
-from ._many import fit_batch, fit_groups, fit_rolling
-from ._result import Fit
+from ._results.fit import Fit
+from ._results.fits import Fits
 from ._runtime import info
-from ._stream import fit_stream
 
 __all__ = [
     "Accumulator",

@@ -3,13 +3,14 @@
 import math
 import numbers
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, get_args
 
 import numpy as np
 
 from . import _core
 from ._errors import listed
+from ._lazy import lazy
 from ._types import Collinear, Cov, Missing, Precision, WeightType
 
 # More threads than this can only be a mistake.
@@ -74,7 +75,7 @@ class Options:
         """Whether standard errors need a second pass over the rows."""
         return self.clustered or self.cov is not None
 
-    @cached_property
+    @lazy
     def settings(self) -> _core.Settings:
         return _core.Settings(
             bool(self.intercept),
@@ -87,7 +88,7 @@ class Options:
             min(int(self.threads or 0), _MOST_THREADS),
         )
 
-    @cached_property
+    @lazy
     def extended(self) -> "Options":
         return replace(self, precision="extended")
 

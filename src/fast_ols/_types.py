@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[np.float64]
+Codes: TypeAlias = NDArray[np.int32]
 # A float for one target given as a vector, and otherwise an array with an entry for each target.
 PerTarget: TypeAlias = Any
 

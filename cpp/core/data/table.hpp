@@ -1,0 +1,102 @@
+// A view of the user's [X y weights], however it is laid out, typed and chunked.
+#pragma once
+
+#include <vector>
+
+#include "core/support/matrix.hpp"
+
+namespace fast_ols {
+
+// No read is longer than this.
+constexpr Index kMaxPanelRows = 512;
+
+// Positions [begin, begin + count), which stand for the rows that `order` lists there, if given.
+struct Rows {
+  Index begin;
+  Index count;
+  const Index* order = nullptr;
+
+  Index operator[](Index i) const { return order ? order[begin + i] : begin + i; }
+  Rows part(Index first, Index most) const {
+    return {begin + first, count - first < most ? count - first : most, order};
+  }
+};
+
+// Consecutive rows of a block. Row 0 of its cells is the piece's first row.
+struct Piece {
+  Index rows;
+  Cells values;
+  Cells mask{};  // Absent if its data is null. A true byte marks a missing cell, as does a 0 bit.
+};
+
+class Table {
+ public:
+  enum class Role { feature, target, weight };
+
+  Table();
+
+  // Columns are added from left to right: features, then targets, then at most one of weights.
+  // Each block's pieces follow it from top to bottom, and must come to the same number of rows.
+  void add_block(Role role, Index columns);
+  void add_piece(Piece piece);
+  void add_matrix(Role role, const View& values);
+  bool is_rectangular() const;
+
+  // Joins the last two blocks if they are neighbours in one row-major array, as the columns of a
+  // DataFrame may be: the kernels then read each cache line once.
+  void join_neighbours();
+
+  // A table with only the listed features.
+  Table with_features(const std::vector<Index>& features) const;
+
+  Index rows() const { return rows_; }
+  Rows all_rows() const { return {0, rows_}; }
+  Index features() const { return counts_[0]; }
+  Index targets() const { return counts_[1]; }
+  bool weighted() const { return counts_[2] > 0; }
+  Index columns() const { return features() + targets(); }  // Also the index of the weights.
+
+  // How coarsely a column's dtype rounds, for the rank decision.
+  double stored_unit(Index column) const;
+
+  // out(i, j) = (cell(rows[i], first + j) - centre[j]) * factor[i], and NaN where masked.
+  template <class Out>
+  void read(Rows rows, Index first, const double* centre, const double* factor,
+            const Out& out) const;
+  void read(Rows rows, Index first, const View& out) const;
+
+  // out(j, i) = cell(rows[i], first + j), for consecutive rows. No side exceeds kMaxPanelRows.
+  void read_transposed(Rows rows, Index first, const View& out) const;
+
+  // Adds a combination of consecutive rows and columns, which start here, to `sum.out`.
+  void combine(Index first_row, Index first_column, const Combination& sum) const;
+
+  // Appends the memory that `read` would touch, in pieces of `piece_bytes`, if it is dense enough.
+  void list_memory(Rows rows, Index first, Index count, Index piece_bytes,
+                   std::vector<const char*>& pieces) const;
+
+ private:
+  struct Block {
+    Index first_column, columns, first_piece, end_piece;
+  };
+  struct Placed : Piece {
+    Index first_row;
+  };
+
+  const Block* block_of(Index column) const;
+  const Placed& piece_of(const Block& block, Index row) const;
+  void copy_columns(const Table& from, Role role, Index first, Index count);
+
+  template <class Visit>
+  void for_blocks(Index first, Index count, const Visit& visit) const;
+
+  template <class Visit>
+  void for_pieces(Rows rows, Index first, Index count, const Visit& visit) const;
+
+  std::vector<Block> blocks_;
+  std::vector<Placed> pieces_;
+  Index counts_[3] = {};
+  Index rows_ = 0;
+};
+
+}  // namespace fast_ols

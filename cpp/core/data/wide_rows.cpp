@@ -1,0 +1,122 @@
+#include "core/data/wide_rows.hpp"
+
+namespace fast_ols {
+namespace {
+
+void read_tall(const Table& table, Rows rows, Index first, const View& out) {
+  if (rows.order && rows[rows.count - 1] - rows[0] == rows.count - 1 &&
+      std::is_sorted(rows.order + rows.begin, rows.order + rows.begin + rows.count)) {
+    rows = {rows[0], rows.count};
+  }
+  for (Index i = 0; i < rows.count; i += kMaxPanelRows) {
+    const Rows part = rows.part(i, kMaxPanelRows);
+    table.read(part, first, out.row_range(i, part.count));
+  }
+}
+
+// The largest magnitude in each row, or NaN for a row with a value that is not finite: adding
+// zero times each value carries that through `max`.
+std::vector<double> row_magnitudes(const Table& table, Rows rows, Range columns, Workers& workers) {
+  constexpr Index kBlock = 64, kTaskColumns = 64 * kBlock;
+  const auto measure = [&](Index task, int) {
+    std::vector<double> largest(rows.count);
+    const Matrix cells(std::min(rows.count, kMaxPanelRows), kBlock, Digits::float64);
+    const Index end = std::min(columns.count, (task + 1) * kTaskColumns);
+    for (Index i = 0; i < rows.count; i += kMaxPanelRows) {
+      workers.checkpoint();
+      for (Index j = task * kTaskColumns; j < end; j += kBlock) {
+        const Rows part = rows.part(i, kMaxPanelRows);
+        const View block = cells.block(0, 0, part.count, std::min(kBlock, end - j));
+        table.read(part, columns.first + j, block);
+        for (Index c = 0; c < block.columns; ++c) {
+          for (Index r = 0; r < block.rows; ++r) {
+            largest[i + r] = std::max(largest[i + r], std::abs(block(r, c))) + 0 * block(r, c);
+          }
+        }
+      }
+    }
+    return largest;
+  };
+  return reduce(workers, std::max<Index>(1, count_steps(columns.count, kTaskColumns)), measure,
+                [](std::vector<double>& a, const std::vector<double>& b) {
+                  for (std::size_t i = 0; i < a.size(); ++i) a[i] = std::max(a[i], b[i]) + 0 * b[i];
+                });
+}
+
+}  // namespace
+
+WideRows::WideRows(const Table& table, Rows rows, Missing missing, bool centred, double least_scale,
+                   Workers& workers)
+    : table_(table), centred_(centred), scaling_(table.columns()) {
+  const double largest = find_usable_rows(rows, missing, workers);
+  if (order_.empty()) return;
+  read_weights();
+  const double scale = std::max(largest, times_two_to(least_scale, -scaling_.weight_exponent / 2));
+  std::fill_n(scaling_.exponent.begin(), table.features(), exponent_of(scale));
+  for (Index j = table.features(); j < table.columns(); ++j) {
+    scaling_.exponent[j] = exponent_of(
+        largest_values(table, this->rows(), {j}, scaling_.weight_exponent, false, workers)[0]);
+  }
+}
+
+// Returns the largest magnitude among their features.
+double WideRows::find_usable_rows(Rows rows, Missing missing, Workers& workers) {
+  const Index p = table_.features();
+  const auto features = row_magnitudes(table_, rows, {0, p}, workers);
+  const auto others =
+      row_magnitudes(table_, rows, {p, table_.targets() + table_.weighted()}, workers);
+  std::vector<double> weights(rows.count, 1.0);
+  if (table_.weighted()) {
+    read_tall(table_, rows, table_.columns(), {weights.data(), nullptr, rows.count, 1, 0});
+  }
+  double largest = 0;
+  for (Index i = 0; i < rows.count; ++i) {
+    const bool finite = !std::isnan(features[i]) && !std::isnan(others[i]);
+    tally_.dropped += !finite || weights[i] < 0;
+    if (!finite || weights[i] <= 0) continue;
+    order_.push_back(rows[i]);
+    largest = std::max(largest, features[i]);
+  }
+  if (tally_.dropped) check_values(table_, rows, missing, workers);
+  tally_.rows = std::ssize(order_);
+  return largest;
+}
+
+void WideRows::read_weights() {
+  const Index n = tally_.rows;
+  roots_ = make_block(1, Digits::extended);
+  fill_zero(roots_);
+  std::fill_n(roots_.hi, n, 1.0);
+  if (table_.weighted()) read_tall(table_, rows(), table_.columns(), roots_);
+  scaling_.weight_exponent = exponent_of(*std::max_element(roots_.hi, roots_.hi + n)) & ~1;
+  for (Index i = 0; i < n; ++i) {
+    tally_.log_weights += std::log(roots_(i));
+    const Extended weight = extended(times_two_to(roots_(i), -scaling_.weight_exponent));
+    weight_ = weight_ + weight;
+    roots_.set(i, 0, square_root(weight));
+  }
+}
+
+Matrix WideRows::make_block(Index columns, Digits digits) const {
+  return {round_up(tally_.rows, kRowMultiple), columns, digits};
+}
+
+View WideRows::read(Index first, const View& block) {
+  const Index n = tally_.rows;
+  const Index heaviest = std::max_element(roots_.hi, roots_.hi + n) - roots_.hi;
+  fill_zero(block.row_range(n, block.rows - n));
+  read_tall(table_, rows(), first, block);
+  PowerOfTwo scale(0);
+  for (Index j = 0; j < block.columns; ++j) {
+    if (j == 0 || scaling_.exponent[first + j] != scaling_.exponent[first + j - 1]) {
+      scale = PowerOfTwo(-scaling_.exponent[first + j]);
+    }
+    for (Index i = 0; i < n; ++i) block(i, j) = scale(block(i, j));
+    // One row's value is near enough to the mean, and turns a constant column into zeros.
+    scaling_.centre[first + j] = centred_ ? block(heaviest, j) : 0;
+  }
+  kernels().centre_rows(block, scaling_.centre.data() + first, roots_);
+  return block.row_range(0, n);
+}
+
+}  // namespace fast_ols

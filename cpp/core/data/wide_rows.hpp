@@ -1,0 +1,42 @@
+// The usable rows of a table with more features than rows, read a block of columns at a time.
+#pragma once
+
+#include "core/data/panel.hpp"
+
+namespace fast_ols {
+
+class WideRows {
+ public:
+  // Throws BadValue. All features get one exponent, no less than that of `least_scale`, because
+  // the norm of the slopes is taken in the data's own units.
+  WideRows(const Table& table, Rows rows, Missing missing, bool centred, double least_scale,
+           Workers& workers);
+
+  Rows rows() const { return {0, std::ssize(order_), order_.data()}; }
+  const Tally& tally() const { return tally_; }
+  const Scaling& scaling() const {
+    return scaling_;
+  }  // A column's centre is known once it is read.
+  View roots() const { return roots_.row_range(0, tally_.rows); }  // √w
+  Extended weight() const { return weight_; }
+
+  Matrix make_block(Index columns, Digits digits) const;
+
+  // Fills part of such a block with √w·(x - centre), for the table's columns from `first` on.
+  // Different columns may be read at once.
+  View read(Index first, const View& block);
+
+ private:
+  double find_usable_rows(Rows rows, Missing missing, Workers& workers);
+  void read_weights();
+
+  const Table& table_;
+  bool centred_;
+  std::vector<Index> order_;
+  Tally tally_;
+  Scaling scaling_;
+  Matrix roots_;
+  Extended weight_{};
+};
+
+}  // namespace fast_ols

@@ -1,0 +1,55 @@
+// Collects the sums of small fits, solves them a vector at a time, and writes their records.
+#pragma once
+
+#include "core/many/records.hpp"
+
+namespace fast_ols {
+
+// The lanes' work grows with p³ and leaves the cache. Wider fits go to the full solver.
+constexpr Index kMostLaneFeatures = 128;
+
+// Callers try float64, then double-double for the fits that come back doubtful, and then the full
+// solver for those that still do.
+class FitQueue {
+ public:
+  static constexpr Index kSlots = 64;
+
+  // `terms` is the length of the float64 sums, if they are longer than those of a panel's lane.
+  FitQueue(const FitSet& fits, Digits digits, Workers& workers, Index terms = 0);
+
+  // Call this before summing, as it starts to watch this thread for underflow.
+  void start();
+
+  Index room() const { return kSlots - std::ssize(pending_); }
+  // Where the packed sums of the next fits go. A further vector of rows may be written to.
+  View vacant_sums(Index count) const { return sums_.row_range(std::ssize(pending_), count); }
+  // Sets the centres of [X y] for the next fits.
+  void set_centres(const double* centres, Index count);
+  // Or where those go, a row for each fit.
+  View vacant_centres(Index count) const {
+    return records_.block(std::ssize(pending_), fields_.centre, count,
+                          packed_.features + packed_.targets);
+  }
+  // Takes in the next fit, which the caller knows by `id`.
+  void push(Index id, const PendingFit& pending);
+
+  // Solves the rest, and returns the ids of all the doubtful fits, in order.
+  std::vector<Index> finish();
+
+ private:
+  void solve();
+  void forecast(const View& records);
+
+  const FitSet& fits_;
+  Workers& workers_;
+  PackedSums packed_;
+  FitFields fields_;
+  LaneTolerances tolerances_;
+  std::vector<double> stored_unit_;
+  // The targets' centres follow the records, whose last fields are the features'.
+  Matrix sums_, records_, notes_, next_rows_, work_;
+  std::vector<PendingFit> pending_;
+  std::vector<Index> ids_, doubtful_;
+};
+
+}  // namespace fast_ols

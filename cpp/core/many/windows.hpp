@@ -1,0 +1,100 @@
+// Which rows each rolling fit covers, and with what decay. Everything here counts in positions:
+// places in the partition's order, where each group's rows lie together.
+#pragma once
+
+#include <exception>
+#include <span>
+
+#include "core/data/partition.hpp"
+#include "core/many/records.hpp"
+
+namespace fast_ols {
+
+struct WindowRule {
+  // A time for each row of the table, in one of two types. Without them, a row's time is its place.
+  const std::int64_t* whole_times = nullptr;
+  const double* real_times = nullptr;
+  // A window holds the rows whose age is below its length. Zero stands for no limit.
+  std::uint64_t whole_length = 0;
+  double real_length = 0;
+  double halflife = 0;  // zero for no decay
+};
+
+struct UnsortedTimes : std::exception {
+  Index row, previous_row;
+  UnsortedTimes(Index at, Index previous) : row(at), previous_row(previous) {}
+  const char* what() const noexcept override { return "the times are not sorted"; }
+};
+
+// The positions from `first` to `last`, both included.
+struct Window {
+  Index first;
+  Index last;
+  Index n_obs;
+  bool ends_group;
+};
+
+// Consecutive windows that all hold the usable row at `pivot`. That row is their centre: any other
+// might have left a window, and a spike that is gone must leave no trace.
+struct Run {
+  std::span<const Window> windows;
+  Index pivot;
+
+  Index split() const { return windows.front().last; }  // Decay is measured from here.
+};
+
+class Windows {
+ public:
+  // Throws BadValue and UnsortedTimes.
+  Windows(const FitSet& fits, const Partition& partition, const WindowRule& rule, Workers& workers);
+
+  Rows rows(Index begin, Index end) const { return partition_.positions(begin, end); }
+  bool decays() const { return rule_.halflife > 0; }
+  Missing missing() const {
+    return usable_before_.empty() ? Missing::raise : fits_.reading.missing;
+  }
+
+  // The bounds of tasks, each long enough to pay for summing its first window.
+  std::vector<Index> task_bounds() const;
+
+  // The windows that end in [begin, end). Those with too few rows get blank records instead.
+  std::vector<Window> list(Index begin, Index end) const;
+
+  // The longest run at the start of these windows.
+  Run first_run(std::span<const Window> windows) const;
+
+  PendingFit pending(const Window& window, const Run& run) const {
+    PendingFit pending = plain_pending(window);
+    if (decays()) pending.weight_scale = decay(run.split(), window.last);
+    return pending;
+  }
+
+  // The weight of the row at one position, as seen from another. It exceeds 1 for a later row.
+  double decay(Index position, Index now) const {
+    return std::exp2(-age(position, now) / rule_.halflife);
+  }
+
+ private:
+  Index row(Index position) const { return order_[position]; }
+  Index usable(Index begin, Index end) const {
+    return usable_before_.empty() ? end - begin : usable_before_[end] - usable_before_[begin];
+  }
+  PendingFit plain_pending(const Window& window) const {
+    return {row(window.last), usable(window.first, window.last + 1), window.n_obs,
+            window.ends_group ? -1 : row(window.last + 1)};
+  }
+  std::uint64_t whole_age(Index position, Index now) const;
+  double age(Index position, Index now) const;
+  bool has_left(Index position, Index now) const;
+  bool has_faded(Index position, Index now) const;
+  Index first_that_counts(Index now, bool with_faded) const;
+  void check_times(Workers& workers) const;
+
+  const FitSet& fits_;
+  const Partition& partition_;
+  Rows order_;
+  WindowRule rule_;
+  std::vector<Index> usable_before_;  // empty if every row is usable
+};
+
+}  // namespace fast_ols

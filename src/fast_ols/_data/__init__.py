@@ -1,0 +1,1 @@
+"""Reads what users pass: arrays, frames, labels and times."""

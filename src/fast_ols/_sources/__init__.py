@@ -1,0 +1,1 @@
+"""Rows in memory, in streams and on Dask, behind one interface."""

@@ -1,0 +1,1 @@
+"""Covariances, tests and warnings, on top of the core's results."""

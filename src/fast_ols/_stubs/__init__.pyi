@@ -1,0 +1,1 @@
+"""The types of the compiled core, by topic."""
