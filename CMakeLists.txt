@@ -68,4 +68,6 @@ find_package(pybind11 CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE core)
+# Optimising pybind11 further takes long and gains nothing. A few loops check every row's code.
+target_compile_options(_core PRIVATE -O1 -ftree-vectorize)
 install(TARGETS _core DESTINATION fast_ols)
