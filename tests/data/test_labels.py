@@ -124,10 +124,20 @@ def test_every_way_to_give_two_columns(pair):
         pa.DictionaryArray.from_arrays(CODES, ["a", "b", None, "c"]),
     ],
 )
-@pytest.mark.parametrize("missing", ["raise", "drop"])
-def test_a_missing_label_raises(data, labels, missing):
+def test_a_missing_label_raises_or_is_marked(data, labels):
     with pytest.raises(ValueError, match="cluster has a missing label in row 3"):
-        fast_ols.fit(*data, cluster=labels, missing=missing)
+        fast_ols.fit(*data, cluster=labels)
+    (found,) = read_labels(labels, "cluster", missing="drop")
+    assert_array_equal(found.lacking, CODES == 2)
+    assert_array_equal(found.codes, np.array([0, 1, 0, 2])[CODES])
+    assert len(found.keys) == 3
+
+
+@pytest.mark.parametrize("hold", [list, pd.Series, pl.Series, pa.array])
+def test_every_label_may_be_missing(hold):
+    (found,) = read_labels(hold([None] * 3), "cluster", missing="drop")
+    assert found.lacking.all()
+    assert len(found.keys) == 0
 
 
 def test_chunks_may_hold_more_labels_than_their_index_type():

@@ -1,45 +1,54 @@
 """Reads the labels of clusters and groups."""
 
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._types import Missing
 from . import frames
 from .inputs import check_aligned, refuse_dask
 
 
 class Labels(NamedTuple):
-    """One column of labels: row i has the label keys[codes[i]]."""
+    """One column of labels: row i has the label keys[codes[i]], unless lacking[i]."""
 
     codes: NDArray[np.int32]
-    keys: NDArray[Any]  # in order of first appearance
+    keys: NDArray[Any]  # in order of first appearance; times with a zone are in UTC
     name: str | None = None
     row_labels: Any = None  # a pandas index
+    lacking: NDArray[np.bool_] | None = None  # None if no row does. Such rows have the code 0.
+    typed: Any = None  # the keys as a narwhals series of the column's own type, if it had one
 
     @property
     def rows(self) -> int:
         return len(self.codes)
 
 
-class _MissingLabel(Exception):
-    """Holds the row."""
-
-
-def read_labels(value: Any, argument: str, first_row: int = 0) -> list[Labels]:
+def read_labels(
+    value: Any, argument: str, first_row: int = 0, missing: Missing = "raise"
+) -> list[Labels]:
     """Reads one column, a frame, an (n, m) array, or a list or tuple of columns.
 
-    `first_row` is the place of these rows in a stream, for messages.
+    `first_row` is the place of these rows in a stream, for messages. With missing="drop", the
+    caller must leave out the rows that `lacking_rows` marks.
     """
-    try:
-        return _read(value, argument)
-    except _MissingLabel as error:
+    columns = _read(value, argument)
+    if missing == "raise" and (lacking := lacking_rows(columns)) is not None:
         raise ValueError(
-            f"{argument} has a missing label in row {first_row + int(error.args[0])}. "
-            "Give it a label, or remove the row."
-        ) from None
+            f"{argument} has a missing label in row {first_row + int(lacking.argmax())}. "
+            'Give it a label, or pass missing="drop" to leave such rows out.'
+        )
+    return columns
+
+
+def lacking_rows(columns: Iterable[Labels]) -> NDArray[np.bool_] | None:
+    """Marks the rows that lack a label in any of the columns. None if there are none."""
+    marks = [column.lacking for column in columns if column.lacking is not None]
+    return reduce(np.logical_or, marks) if marks else None
 
 
 def _read(value: Any, argument: str) -> list[Labels]:
@@ -94,35 +103,71 @@ def _is_missing(key: Any) -> bool:
     return key is None or not isinstance(same, bool | np.bool_) or not same
 
 
-def _checked(labels: Labels, first_rows: Any) -> Labels:
+def _without_missing_keys(labels: Labels) -> Labels:
+    """Turns keys such as NaN, NaT and None into lacking rows."""
     keys = labels.keys
     if keys.dtype == object and set(map(type, keys)) <= {str, int}:
         return labels
     missing = np.frompyfunc(_is_missing, 1, 1)(keys) if keys.dtype == object else keys != keys
-    if missing.any():
-        raise _MissingLabel(first_rows[missing.argmax()])
-    return labels
+    if not missing.any():
+        return labels
+    kept = np.flatnonzero(~missing.astype(bool))
+    renumbered = np.zeros(len(keys), np.int32)
+    renumbered[kept] = np.arange(len(kept))
+    return labels._replace(
+        codes=renumbered[labels.codes],
+        keys=keys[kept],
+        lacking=missing.astype(bool)[labels.codes],
+        typed=None if labels.typed is None else labels.typed[kept],
+    )
+
+
+def _among_gaps(present: Labels, gaps: NDArray[np.bool_]) -> Labels:
+    """From the labels of the rows that are no gaps to those of all the rows."""
+    codes, lacking = np.zeros(len(gaps), np.int32), gaps.copy()
+    codes[~gaps] = present.codes
+    if present.lacking is not None:
+        lacking[~gaps] = present.lacking
+    return present._replace(codes=codes, lacking=lacking)
 
 
 def from_array(array: Any, argument: str) -> Labels:
     if type(array) is not np.ndarray and np.ma.is_masked(array):
-        raise _MissingLabel(array.mask.argmax())
+        return _among_gaps(from_array(array.compressed(), argument), array.mask)
     array = np.asarray(array)
     codes, first_rows = _encode(array, argument)
-    return _checked(Labels(codes, array[first_rows]), first_rows)
+    return _without_missing_keys(Labels(codes, array[first_rows]))
 
 
 def _from_series(series: Any, argument: str, row_labels: Any) -> Labels:
+    given = series.to_native()
     if series.implementation.is_pyarrow():
         series = frames.wrap(_plain_arrow(series.to_native()), argument).alias(series.name)
-    if series.null_count():
-        raise _MissingLabel(series.is_null().arg_true()[0])
-    codes, first_rows = _encode(_surrogate(series), argument)
+    gaps = series.is_null() if series.null_count() else None
+    if gaps is not None:
+        series = series.filter(~gaps)
+    codes, first_rows = _encode(_surrogate(series) if len(series) else np.empty(0), argument)
     first = series[first_rows]
     keys = None if _is_too_wide(first) else first.to_numpy()
     if keys is None or keys.dtype.kind in "US":  # Those types lose trailing zero bytes.
         keys = np.array(first.to_list(), dtype=object)
-    return _checked(Labels(codes, keys, frames.name_of(series), row_labels), first_rows)
+    if series.implementation.is_pyarrow():
+        first = frames.wrap(_arrow_as(first.to_native(), given.type), argument)
+    labels = Labels(codes, keys, frames.name_of(series), row_labels, typed=first)
+    labels = _without_missing_keys(labels)
+    return labels if gaps is None else _among_gaps(labels, np.asarray(gaps.to_numpy(), bool))
+
+
+def _arrow_as(keys: Any, given: Any) -> Any:
+    """Gives a dictionary its own type again, where that can hold the keys and be selected from."""
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(given) or pa.types.is_string_view(given.value_type):
+        return keys
+    keys = keys.cast(given.value_type).combine_chunks().dictionary_encode()
+    if len(keys) > np.iinfo(given.index_type.to_pandas_dtype()).max:
+        return keys
+    return keys.cast(given)
 
 
 def _is_too_wide(series: Any) -> bool:
@@ -171,6 +216,10 @@ def _surrogate(series: Any) -> Any:
 
 
 def combine(first: Labels, second: Labels) -> Labels:
-    """The pairs of two columns' labels. Each key is a row of the two codes."""
+    """The pairs of two columns' labels. Each key is a row of the two codes.
+
+    A row that lacks a label is paired by its code 0, so a pair may occur only in such rows.
+    """
     codes, rows = _core.encode_labels(first.codes * np.int64(len(second.keys)) + second.codes)
-    return Labels(codes, np.column_stack([first.codes[rows], second.codes[rows]]))
+    keys = np.column_stack([first.codes[rows], second.codes[rows]])
+    return Labels(codes, keys, lacking=lacking_rows([first, second]))
