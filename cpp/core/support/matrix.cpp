@@ -1,6 +1,8 @@
 #include "core/support/matrix.hpp"
 
+#ifdef __linux__
 #include <sys/mman.h>
+#endif
 
 #include <algorithm>
 #include <bit>
