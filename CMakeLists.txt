@@ -1,12 +1,15 @@
-cmake_minimum_required(VERSION 3.18...4.1)
+cmake_minimum_required(VERSION 3.19...4.1)
+if(CMAKE_HOST_WIN32 AND NOT CMAKE_CXX_COMPILER)
+  include(cmake/zig.cmake)
+endif()
 project(fast_ols LANGUAGES CXX)
 
 option(FAST_OLS_WERROR "Treat compiler warnings as errors" OFF)
 option(FAST_OLS_EMULATE_512 "Add a slow kernel of AVX-512's width that any CPU runs, for tests" OFF)
 set(FAST_OLS_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
-if(MSVC)
-  message(FATAL_ERROR "fast_ols needs GCC or Clang, for their vector extensions.")
+if(MSVC OR (WIN32 AND NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang"))
+  message(FATAL_ERROR "On Windows, leave CMAKE_CXX_COMPILER unset. See docs/install.md.")
 endif()
 
 set(CMAKE_CXX_STANDARD 20)
@@ -33,9 +36,23 @@ if(FAST_OLS_SANITIZE)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/core/*.cpp)
-add_library(core STATIC ${core_sources} cpp/kernels/dispatch.cpp)
+add_library(core OBJECT ${core_sources} cpp/kernels/dispatch.cpp)
 target_link_libraries(core PRIVATE Eigen3::Eigen PUBLIC Threads::Threads)
 target_compile_definitions(core PRIVATE EIGEN_MPL2_ONLY)
+# Reading these takes two fifths of the time of a typical file. They would defeat a compiler cache.
+if(SKBUILD AND NOT WIN32 AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  target_precompile_headers(core PRIVATE <algorithm> <atomic> <chrono> <cmath> <functional> <map>
+    <memory> <mutex> <numeric> <optional> <span> <stdexcept> <thread> <vector>)
+endif()
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+target_link_libraries(_core PRIVATE core)
+# Optimising pybind11 further takes long and gains nothing. A few loops check every row's code.
+target_compile_options(_core PRIVATE -O1 -ftree-vectorize)
+install(TARGETS _core DESTINATION fast_ols)
 
 # One build of the kernel source: float64 lanes, vector registers, and compiler flags.
 function(add_kernels name lanes registers)
@@ -43,7 +60,7 @@ function(add_kernels name lanes registers)
   target_compile_definitions(kernels_${name} PRIVATE FAST_OLS_TABLE=kernels_${name}
     FAST_OLS_NAME="${name}" FAST_OLS_LANES=${lanes} FAST_OLS_REGISTERS=${registers})
   target_compile_options(kernels_${name} PRIVATE ${ARGN})
-  target_sources(core PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
+  target_link_libraries(_core PRIVATE kernels_${name})
 endfunction()
 
 include(CheckCXXSymbolExists)
@@ -62,12 +79,3 @@ if(FAST_OLS_EMULATE_512)
   add_kernels(emulated512 8 32 -O1)
   target_compile_definitions(core PRIVATE FAST_OLS_EMULATE_512)
 endif()
-
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(pybind11 CONFIG REQUIRED)
-file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
-pybind11_add_module(_core NO_EXTRAS ${binding_sources})
-target_link_libraries(_core PRIVATE core)
-# Optimising pybind11 further takes long and gains nothing. A few loops check every row's code.
-target_compile_options(_core PRIVATE -O1 -ftree-vectorize)
-install(TARGETS _core DESTINATION fast_ols)

@@ -16,6 +16,13 @@ from fast_ols import _core
 pytest.register_assert_rewrite("exact", "problems")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("linux") and sys.platform != "linux":
+        pytest.skip(f"{item.name} needs Linux's /proc or CPU affinity")
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip(f"{item.name} needs fork, alarms, resource limits or file modes")
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     if not os.environ.get("FAST_OLS_DATA"):

@@ -1,15 +1,13 @@
 // Kernels, threads, signals and errors.
 #include "bindings/bindings.hpp"
 #include "core/data/survey.hpp"
+#include "core/support/thread_count.hpp"
+#include "kernels/cpu.hpp"
 
 // threadpoolctl finds these by name in the loaded library.
 extern "C" {
-[[gnu::visibility("default")]] int fast_ols_get_num_threads() {
-  return fast_ols::default_threads();
-}
-[[gnu::visibility("default")]] void fast_ols_set_num_threads(int threads) {
-  fast_ols::set_default_threads(threads);
-}
+PYBIND11_EXPORT int fast_ols_get_thread_limit() { return fast_ols::thread_limit; }
+PYBIND11_EXPORT void fast_ols_set_thread_limit(int threads) { fast_ols::thread_limit = threads; }
 }
 
 namespace fast_ols {
@@ -59,7 +57,10 @@ void register_runtime(py::module_& module) {
       names.append((*table)->name);
     return names;
   });
+  module.def("has_separate_adders", has_separate_adders);
+  module.def("assume_separate_adders", assume_separate_adders);
   module.def("default_threads", default_threads);
+  module.def("set_cpu_quota", [](int cpus) { cpu_quota = cpus; });
   module.def("spin", [](Index steps) {
     return released(1, [&](Workers&) { return kernels().spin(steps); });
   });

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from . import _core
+from ._cgroups import cpu_quota
 
 
 def info() -> dict[str, Any]:
@@ -19,17 +20,29 @@ def info() -> dict[str, Any]:
     }
 
 
+class _Threads(int):
+    """A count that remembers the limit behind it, which is 0 for none.
+
+    threadpoolctl ends a block by setting the count that it read before. As a plain number that
+    would become a limit for good, and outrank later changes of affinity or OMP_NUM_THREADS.
+    """
+
+    limit: int
+
+
 def _register(threadpoolctl: Any) -> None:
     class Controller(threadpoolctl.LibController):  # type: ignore[misc]
         user_api = internal_api = "fast_ols"
         filename_prefixes = (os.path.basename(_core.__file__).lower(),)
-        check_symbols = ("fast_ols_get_num_threads", "fast_ols_set_num_threads")
+        check_symbols = ("fast_ols_get_thread_limit", "fast_ols_set_thread_limit")
 
         def get_num_threads(self) -> int:
-            return int(self.dynlib.fast_ols_get_num_threads())
+            threads = _Threads(_core.default_threads())
+            threads.limit = self.dynlib.fast_ols_get_thread_limit()
+            return threads
 
         def set_num_threads(self, num_threads: int) -> None:
-            self.dynlib.fast_ols_set_num_threads(num_threads)
+            self.dynlib.fast_ols_set_thread_limit(int(getattr(num_threads, "limit", num_threads)))
 
         def get_version(self) -> None:
             return None
@@ -61,6 +74,9 @@ if hasattr(sys.modules.get("threadpoolctl"), "register"):
     _register(sys.modules["threadpoolctl"])
 else:
     sys.meta_path.insert(0, _RegisterOnImport())
+
+if sys.platform == "linux":
+    _core.set_cpu_quota(cpu_quota())
 
 if (_forced := os.environ.get("FAST_OLS_KERNEL")) and not _core.use_kernel(_forced):
     raise ImportError(

@@ -1,13 +1,9 @@
 """No copy of the data, no abort when memory runs out, and no 32-bit sizes."""
 
-import sys
-
 import numpy as np
 import pytest
 
 import fast_ols
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status")
 
 PRELUDE = """
 import warnings, numpy as np, fast_ols
@@ -25,7 +21,7 @@ def peak_megabytes(run_python, setup, calls):
     return float(run_python(f"{PRELUDE}{setup}\n{measure}"))
 
 
-@linux_only
+@pytest.mark.linux
 @pytest.mark.parametrize(("n", "p"), [(5_000_000, 2), (100_000, 100)])
 def test_working_memory_is_under_16_mb(run_python, n, p):
     setup = f"""
@@ -45,7 +41,7 @@ fast_ols.fit(X, y, weights=w, precision="extended", threads=2)
     assert peak_megabytes(run_python, setup, calls) < 16
 
 
-@linux_only
+@pytest.mark.linux
 def test_robust_errors_take_under_16_mb(run_python):
     setup = "n = 500_000; X, y, g = rng.random((n, 20)), rng.random(n), rng.integers(9999, size=n)"
     calls = """
@@ -55,13 +51,13 @@ for options in {"cov": "HC3"}, {"cov": "HAC", "lags": 9}, {"cluster": g}:
     assert peak_megabytes(run_python, setup, calls) < 16 + 2 + 2  # and the codes, and the sums
 
 
-@linux_only
+@pytest.mark.linux
 def test_predictions_cost_only_their_result(run_python):
     setup = "X, y = rng.random((10**6, 20), 'f4'), rng.random(10**6); fit = fast_ols.fit(X, y)"
     assert 7 < peak_megabytes(run_python, setup, "fit.predict(X); fit.residuals(X, y)") < 8 + 16
 
 
-@linux_only
+@pytest.mark.linux
 @pytest.mark.parametrize("collinear", ["min_norm", "drop"])
 def test_a_wide_table_costs_its_smaller_side(run_python, collinear):
     setup = "X, y = rng.random((200, 100_000), 'f4'), rng.random(200)"
@@ -70,13 +66,13 @@ assert np.allclose(fit.predict(X), y)"""
     assert peak_megabytes(run_python, setup, calls) < 60
 
 
-@linux_only
+@pytest.mark.linux
 def test_many_targets_never_form_their_own_products(run_python):
     setup = "X, Y = rng.random((100, 3)), rng.random((100, 50_000))"
     assert peak_megabytes(run_python, setup, "fast_ols.fit(X, Y, threads=2)") < 40
 
 
-@linux_only
+@pytest.mark.linux
 @pytest.mark.parametrize("shape", [(20_000, 15_000), (12_000, 13_000)])
 def test_running_out_of_memory_is_a_memory_error(run_python, shape):
     code = f"""{PRELUDE}

@@ -1,7 +1,8 @@
 """The same bits at every thread count, and good manners towards the rest of the process."""
 
 import os
-import sys
+import pickle
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,8 +10,7 @@ import pytest
 from problems import bits, conditioned, plain
 
 import fast_ols
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's affinity and /proc")
+from fast_ols._cgroups import cpu_quota
 
 
 @pytest.mark.core
@@ -65,6 +65,7 @@ def test_one_fit_shared_between_threads(rng):
         assert list(pool.map(read, [shared] * 8)) == [read(own)] * 8
 
 
+@pytest.mark.posix
 def test_a_fit_after_a_fork_in_the_middle_of_another(run_python):
     output = run_python("""
         import os, signal, threading, numpy as np, fast_ols
@@ -94,11 +95,11 @@ def test_a_fit_after_a_fork_in_the_middle_of_another(run_python):
 def test_ctrl_c_ends_a_fit_that_would_take_hours(run_python, shape, threads):
     """The signal comes from a Python thread, which can only run if the GIL is released."""
     output = run_python(f"""
-        import os, signal, threading, numpy as np, fast_ols
+        import signal, threading, numpy as np, fast_ols
         signal.signal(signal.SIGINT, signal.default_int_handler)
         n, p = {shape}
         X, y = np.broadcast_to(np.arange(1.0, p + 1), (n, p)), np.broadcast_to(1.0, n)
-        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
         try:
             fast_ols.fit(X, y, threads={threads})
         except KeyboardInterrupt:
@@ -121,6 +122,10 @@ def test_exit_while_a_daemon_thread_is_fitting(run_python):
     assert output == "done"
 
 
+def usable_cpus():
+    return min(filter(None, [len(os.sched_getaffinity(0)), cpu_quota()]))
+
+
 # Prints the default, and how many threads a large fit then uses.
 COUNT_THREADS = """
 import os, numpy as np, fast_ols
@@ -132,13 +137,13 @@ def report(**options):
 """
 
 
-@linux_only
+@pytest.mark.linux
 def test_the_default_follows_affinity(run_python):
     code = "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); report(); report(threads=3)"
     assert run_python(COUNT_THREADS + code).splitlines() == ["1 1", "1 3"]
 
 
-@linux_only
+@pytest.mark.linux
 @pytest.mark.parametrize(
     ("setting", "limit"),
     [("1,4", 1), ("9999", None), ("0", None), ("x", None)],
@@ -147,11 +152,11 @@ def test_the_default_follows_omp_num_threads(run_python, setting, limit):
     default, used = map(
         int, run_python(COUNT_THREADS + "report()", OMP_NUM_THREADS=setting).split()
     )
-    assert default == (limit or len(os.sched_getaffinity(0)))
+    assert default == (limit or usable_cpus())
     assert min(default, 2) <= used <= default
 
 
-@linux_only
+@pytest.mark.linux
 @pytest.mark.parametrize("imported_first", ["threadpoolctl", "fast_ols"])
 def test_threadpoolctl_limits_the_default(run_python, imported_first):
     code = f"""import {imported_first}{COUNT_THREADS}
@@ -160,4 +165,48 @@ with threadpoolctl.threadpool_limits(1):
     report()
 print(*[p["num_threads"] for p in threadpoolctl.threadpool_info() if p["user_api"] == "fast_ols"])
 """
-    assert run_python(code).splitlines() == ["1 1", str(len(os.sched_getaffinity(0)))]
+    assert run_python(code).splitlines() == ["1 1", str(usable_cpus())]
+
+
+def test_threadpool_limits_leaves_no_limit_behind(run_python):
+    output = run_python("""
+        import threadpoolctl, fast_ols
+        from fast_ols import _core
+        threads = lambda: fast_ols.info()["threads"]
+        before = threads()
+        with threadpoolctl.threadpool_limits(1):
+            with threadpoolctl.threadpool_limits(9999):
+                print(threads() == before)
+            print(threads() == 1)
+        print(threads() == before)
+        # A default that was low when the block began must be free to rise after it.
+        _core.set_cpu_quota(1)
+        with threadpoolctl.threadpool_limits(2):
+            print(threads() == 1)
+        _core.set_cpu_quota(before)
+        print(threads() == before)
+    """)
+    assert output.split() == ["True"] * 5
+
+
+@pytest.mark.core
+def test_one_accumulator_shared_between_threads(rng):
+    X, y = plain(rng, 9600, 5)
+    shared = fast_ols.Accumulator().update(X[:100], y[:100])
+
+    def add_and_read(start):
+        shared.update(X[start : start + 100], y[start : start + 100])
+        return pickle.loads(pickle.dumps(shared)).fit().n_obs, shared.fit().n_obs
+
+    with ThreadPoolExecutor(6) as pool:
+        seen = np.array(list(pool.map(add_and_read, range(100, len(y), 100))))
+    assert (seen % 100 == 0).all()
+    assert shared.n_rows == len(y)
+    np.testing.assert_allclose(shared.fit().coef, fast_ols.fit(X, y).coef, rtol=1e-10)
+
+
+@pytest.mark.core
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="Python has a GIL")
+def test_the_gil_stays_off(run_python):
+    code = "import sys, fast_ols; fast_ols.fit([1, 2, 4], [2, 4, 7]); print(sys._is_gil_enabled())"
+    assert run_python(code) == "False"

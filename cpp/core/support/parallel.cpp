@@ -1,12 +1,14 @@
 #include "core/support/parallel.hpp"
 
+#ifndef _WIN32
 #include <pthread.h>
-#include <sched.h>
+#endif
 
 #include <condition_variable>
-#include <cstdlib>
 #include <exception>
 #include <system_error>
+
+#include "core/support/thread_count.hpp"
 
 namespace fast_ols {
 namespace {
@@ -19,8 +21,6 @@ constexpr auto kSpin = 200us;
 // Idle threads end, so that a program that has finished fitting is single-threaded again.
 constexpr auto kLinger = 500ms;
 constexpr auto kPollInterval = 25ms;
-
-std::atomic<int> thread_limit = 0;
 
 // Unwinds the other tasks of a call that has already failed.
 struct Abandoned {};
@@ -100,28 +100,13 @@ class Pool {
 // Never destroyed: its threads may outlive main. A forked child has none of them, and may have
 // inherited a held lock, so it starts a new pool.
 Pool* pool = [] {
+#ifndef _WIN32
   pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+#endif
   return new Pool;
 }();
 
-int usable_cpus() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
-
 }  // namespace
-
-int default_threads() {
-  if (thread_limit > 0) return std::min<int>(thread_limit, usable_cpus());
-  const char* setting = std::getenv("OMP_NUM_THREADS");
-  const long asked = setting ? std::strtol(setting, nullptr, 10) : 0;
-  return asked > 0 ? static_cast<int>(std::min<long>(asked, usable_cpus())) : usable_cpus();
-}
-
-void set_default_threads(int threads) { thread_limit = threads; }
 
 int Workers::slots(Index tasks) {
   if (tasks <= 1 || inside_) return 1;
