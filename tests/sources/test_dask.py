@@ -9,7 +9,6 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from exact import assert_promise, exact_fit
 from pieces import HARD, ROBUST, X_NAMES, assert_same_fit, hard_problem, panel
 
@@ -237,20 +236,6 @@ def test_frames_are_predicted_lazily_by_name(frame):
     expected = pd.DataFrame(fit.predict(frame), frame.index * 3, ["y", "z"])
     pd.testing.assert_frame_equal(predicted.compute(), expected)
     np.testing.assert_allclose(residuals.compute(), formula.residuals(frame), atol=1e-12)
-
-
-@pytest.fixture(scope="module")
-def workers():
-    options = {"n_workers": 2, "threads_per_worker": 1, "processes": True}
-    # Without a dashboard the scheduler still serves HTTP, by default on every interface.
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(
-            host="127.0.0.1", dashboard_address=None, scheduler_kwargs=scheduler, **options
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 @pytest.mark.slow

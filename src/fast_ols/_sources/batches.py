@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from .._data import frames as data_frames
 from .._data.inputs import Data, read_columns
 from .._data.labels import Labels, read_labels
-from .streams import Source, find_columns
+from .readers.iterables import has_cells, header_of
+from .readers.reader import Reader, find_columns
 
 # Below this, handing a batch to another thread takes as long as working on it.
 _FEWEST_OVERLAPPED_CELLS = 1 << 16
@@ -33,6 +34,7 @@ class Roles(NamedTuple):
     weights: tuple[str, ...]
     cluster: tuple[str, ...]
     vector_target: bool
+    stored_index: frozenset[str] = frozenset()  # the source's, which its batches may not show
 
     @classmethod
     def of(cls, x: Any, y: Any, weights: Any, cluster: Any) -> "Roles":
@@ -49,15 +51,10 @@ class Roles(NamedTuple):
         return list(dict.fromkeys((*(self.x or ()), *self.y, *self.weights, *self.cluster)))
 
     def read(self, frame: Any, first_row: int) -> Batch:
-        wrapped = data_frames.wrap(frame, "A batch of source")
-        if not hasattr(wrapped, "columns"):
-            raise TypeError(
-                f"source must give pandas, polars or pyarrow frames, not {type(frame).__name__}. "
-                "For batches of arrays, use an Accumulator."
-            )
-        columns, needed = wrapped.columns, self.needed
+        (columns, stored_index), needed = header_of(frame), self.needed
         find_columns(needed, columns)
-        x = self.x or [name for name in map(str, columns) if name not in needed]
+        taken = {*needed, *stored_index, *self.stored_index}
+        x = self.x or [name for name in columns if name not in taken]
         if not x:
             raise ValueError("source has no columns left for x.")
         data = Data(
@@ -66,7 +63,9 @@ class Roles(NamedTuple):
             read_columns(frame, "weights", self.weights) if self.weights else None,
         )
         clusters = [
-            read_labels(wrapped[:, j].to_native(), "cluster", first_row)[0]
+            read_labels(data_frames.wrap(frame, "source")[:, j].to_native(), "cluster", first_row)[
+                0
+            ]
             for j in (find_columns(self.cluster, columns) if self.cluster and data.rows else ())
         ]
         return Batch(data, clusters, first_row)
@@ -94,7 +93,7 @@ def _names(value: Any, argument: str, most: int | None = None) -> tuple[str, ...
 
 
 def for_each_batch(
-    source: Source, roles: Roles, work: Callable[[Batch], None], advance: Callable[[int], object]
+    source: Reader, roles: Roles, work: Callable[[Batch], None], advance: Callable[[int], object]
 ) -> None:
     """Calls `work` on each batch that has rows, in order and one at a time.
 
@@ -103,9 +102,11 @@ def for_each_batch(
     from concurrent.futures import ThreadPoolExecutor
 
     def work_on(batch: Batch) -> None:
-        with _placing(batch.first_row):
+        with placing_batch(batch.first_row):
             work(batch)
 
+    if roles.x is None:
+        roles = roles._replace(stored_index=source.header().stored_index)
     frames = source.read(roles.x and roles.needed)
     first_row, running = 0, None
     with closing(frames), ThreadPoolExecutor(1, "fit_stream") as helper:
@@ -113,7 +114,9 @@ def for_each_batch(
             if running is not None:
                 running.result()
                 running = None
-            with _placing(first_row):
+            with placing_batch(first_row):
+                if not has_cells(frame):
+                    continue
                 batch = roles.read(frame, first_row)
             rows, width = batch.data.rows, batch.data.x.count
             overlaps = _FEWEST_OVERLAPPED_CELLS <= rows * width <= _MOST_OVERLAPPED_CELLS
@@ -121,7 +124,7 @@ def for_each_batch(
                 running = helper.submit(work_on, batch)
             elif overlaps and width >= _FEWEST_COPIED_COLUMNS:
                 running = helper.submit(work_on, copy.deepcopy(batch))
-            elif rows:
+            else:
                 work_on(batch)
             first_row += rows
             advance(rows)
@@ -130,7 +133,7 @@ def for_each_batch(
 
 
 @contextmanager
-def _placing(first_row: int) -> Iterator[None]:
+def placing_batch(first_row: int) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError) as error:

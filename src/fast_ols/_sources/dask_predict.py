@@ -12,7 +12,8 @@ from .._results.estimate import Estimate
 from .._results.fit import Fit
 from .._types import Array
 from .dask import copy_for_tasks
-from .partitions import Partitions, are_partitioned_alike, is_frame, map_frames, placing
+from .pairing import are_partitioned_alike, is_frame, map_paired
+from .partitions import Partitions, placing
 
 
 def evaluate_lazily(fit: Estimate, X: Any, y: Any, *, with_target: bool) -> Any:
@@ -24,14 +25,15 @@ def evaluate_lazily(fit: Estimate, X: Any, y: Any, *, with_target: bool) -> Any:
         targets = () if fit._layout.vector_target else fit.target_names
         label = partial(_labelled, targets, "residual" if with_target else "predicted")
         meta = label(np.empty((0, len(targets)) if targets else 0), X._meta.index)
-        return map_frames(partial(_evaluate_frame, task, label), [*arguments.values()], meta)
+        return map_paired(partial(_evaluate_frame, task, label), arguments, meta)
 
     partitions = Partitions(arguments)
     _check_columns(fit, arguments, with_target)
     if (pieces := partitions.pieces()) is None:
         raise ValueError(
-            "X and y are partitioned differently, and their lengths are unknown. Call "
-            "compute_chunk_sizes() on arrays, or to_dask_array(lengths=True) on frames."
+            "X and y are partitioned differently, and their lengths are unknown. Take both from "
+            "one frame. Or persist() them, then call compute_chunk_sizes() on arrays and "
+            "to_dask_array(lengths=True) on frames."
         )
     name = f"fast_ols-predict-{uuid.uuid4().hex}"
     width = () if fit._layout.vector_target else ((fit._solution.targets,),)

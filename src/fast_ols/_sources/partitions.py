@@ -1,6 +1,5 @@
 """Lines up the rows of Dask collections, and adds tasks that take one piece of each."""
 
-import operator
 import uuid
 from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import numpy as np
 
 from .._data import frames as data_frames
 from .._errors import counted, require, unequal_rows
+from .pairing import is_frame, one_run
 
 # Parts merged by one task. Fewer would mean more tasks, and more would hold more parts at once.
 _FAN_IN = 16
@@ -31,10 +31,6 @@ class _Argument(NamedTuple):
     in_memory: Any = None
 
 
-def is_frame(value: Any) -> bool:
-    return hasattr(value, "__dask_graph__") and hasattr(value, "map_partitions")
-
-
 @contextmanager
 def placing(number: int | None, first_row: int | None) -> Iterator[None]:
     """Says in an error which partition it concerns."""
@@ -48,64 +44,20 @@ def placing(number: int | None, first_row: int | None) -> Iterator[None]:
         raise ValueError(f"In {place}, counting from its first row: {error}") from None
 
 
-def are_partitioned_alike(values: Sequence[Any]) -> bool:
-    return all(map(is_frame, values)) and len({value.npartitions for value in values}) == 1
-
-
-def map_frames(function: Callable[..., Any], frames: Sequence[Any], meta: Any) -> Any:
-    return frames[0].map_partitions(
-        function, *frames[1:], meta=meta, enforce_metadata=False, align_dataframes=False
-    )
-
-
 class Partitions:
     """The arguments of one call, by name. One or more of them is a Dask collection."""
 
     def __init__(self, arguments: dict[str, Any]) -> None:
-        self._dask = require("dask", "dask")
         self._name = f"fast_ols-{uuid.uuid4().hex}"
         self._tasks: dict[Any, Any] = {}
-        self._collections: list[Any] = []
-        frames = {name: value for name, value in arguments.items() if is_frame(value)}
-        joint = self._read_frames(frames) if are_partitioned_alike([*frames.values()]) else {}
+        values = {name: _checked(value, name) for name, value in arguments.items()}
+        self._run = run = one_run(values)
         self._arguments = {
-            name: joint.get(name) or self._read(value, name) for name, value in arguments.items()
+            name: _Argument(run.keys[name], _known_lengths(value))
+            if name in run.keys
+            else _Argument([], [len(value)], value)
+            for name, value in values.items()
         }
-
-    def _read_frames(self, frames: dict[str, Any]) -> dict[str, _Argument]:
-        # Optimised one by one, X and y would each read the files, and each repeat any shuffle,
-        # which need not give the rows in the same order twice.
-        bundles = self._keys(map_frames(_bundle, [*frames.values()], (None, object)).to_delayed())
-        return {
-            name: _Argument([self.add(operator.itemgetter(j), key) for key in bundles], None)
-            for j, name in enumerate(frames)
-        }
-
-    def _read(self, value: Any, name: str) -> _Argument:
-        if is_frame(value):
-            return _Argument(self._keys(value.to_delayed()), None)
-        if not self._dask.is_dask_collection(value):
-            if (
-                isinstance(value, str)
-                or not isinstance(value, Sized)
-                or getattr(value, "ndim", 1) == 0
-            ):
-                raise TypeError(f"{name} must hold a value for each row, but is {value!r}.")
-            return _Argument([], [len(value)], value)
-        if not isinstance(value, require("dask.array", "dask").Array):
-            raise TypeError(
-                f"{name} must be a Dask array or DataFrame, not {type(value).__name__}."
-            )
-        if value.ndim not in (1, 2):
-            raise ValueError(f"{name} has shape {value.shape}, but must have one or two axes.")
-        value = _with_whole_rows(value, name)
-        lengths = None if np.isnan(value.shape[0]) else list(value.chunks[0])
-        # Unoptimised, so that the tasks which X and y share run once.
-        return _Argument(self._keys(value.to_delayed(optimize_graph=False).ravel()), lengths)
-
-    def _keys(self, delayed: Sequence[Any]) -> list[Hashable]:
-        self._collections.append(delayed[0])  # they all hold the same graph
-        return [one.key for one in delayed]
 
     def add(self, function: Callable[..., Any], *keys: Hashable) -> Hashable:
         key = (self._name, len(self._tasks))
@@ -125,7 +77,8 @@ class Partitions:
         """The tasks so far, with a last layer of results."""
         from dask.highlevelgraph import HighLevelGraph
 
-        return HighLevelGraph.from_collections(name, self._tasks | layer, self._collections)
+        tasks = self._run.tasks | self._tasks | layer
+        return HighLevelGraph.from_collections(name, tasks, self._run.arrays)
 
     def compute(self, key: Hashable) -> Any:
         name = f"fast_ols-result-{uuid.uuid4().hex}"
@@ -184,6 +137,25 @@ class Partitions:
                 key = self.add(partial(_checked_rows, length, start - first, stop - first), key)
             keys.append(key)
         return keys
+
+
+def _checked(value: Any, name: str) -> Any:
+    if is_frame(value):
+        return value
+    if not require("dask", "dask").is_dask_collection(value):
+        if isinstance(value, str) or not isinstance(value, Sized) or getattr(value, "ndim", 1) == 0:
+            raise TypeError(f"{name} must hold a value for each row, but is {value!r}.")
+        return value
+    if not isinstance(value, require("dask.array", "dask").Array):
+        raise TypeError(f"{name} must be a Dask array or DataFrame, not {type(value).__name__}.")
+    if value.ndim not in (1, 2):
+        raise ValueError(f"{name} has shape {value.shape}, but must have one or two axes.")
+    return _with_whole_rows(value, name)
+
+
+def _known_lengths(collection: Any) -> list[int] | None:
+    is_unknown = is_frame(collection) or np.isnan(collection.shape[0])
+    return None if is_unknown else list(collection.chunks[0])
 
 
 def _with_whole_rows(array: Any, name: str) -> Any:
