@@ -78,14 +78,34 @@ void add_piece(Table& table, Table::Role role, py::handle piece, Index& columns)
   }
 }
 
+// Returns false if it is something else.
+bool add_computed(Table& table, Table::Role role, py::handle part) {
+  if (!py::isinstance<ComputedColumns>(part)) return false;
+  table.add_computed(role, part.cast<std::shared_ptr<ComputedColumns>>());
+  return true;
+}
+
+void add_block(Table& table, Table::Role role, py::handle block) {
+  if (PyList_Check(block.ptr())) {
+    Index columns = -1;
+    for (py::handle piece : block) add_piece(table, role, piece, columns);
+  } else if (!add_computed(table, role, block)) {
+    const auto pair = block.cast<py::tuple>();
+    add_block(table, role, pair[0]);
+    table.set_stored_unit(pair[1].cast<double>());
+  }
+}
+
 void add_part(Table& table, Table::Role role, py::handle part) {
   if (part.is_none()) return;
-  Index columns = -1;
-  if (!PyList_Check(part.ptr())) return add_piece(table, role, part, columns);
-  for (py::handle block : part) {
-    columns = -1;
-    for (py::handle piece : block.cast<py::list>()) add_piece(table, role, piece, columns);
-    table.join_neighbours();
+  if (PyList_Check(part.ptr())) {
+    for (py::handle block : part) {
+      add_block(table, role, block);
+      table.join_neighbours();
+    }
+  } else if (Index columns = -1;
+             py::isinstance<py::array>(part) || !add_computed(table, role, part)) {
+    add_piece(table, role, part, columns);
   }
 }
 

@@ -14,8 +14,10 @@ namespace py = pybind11;
 // X, y and weights are each None, an array, or a list of blocks that stand side by side. A block is
 // a list of pieces from top to bottom, and a piece is an array or a pair (values, mask).
 // An array has one or two axes, or three for a stack of matrices. Arrow's bits come as
-// (bytes, first bit, count) in place of an array. Nothing is converted or copied, so the caller
-// keeps the arguments alive while the table is in use.
+// (bytes, first bit, count) in place of an array. A ComputedColumns object may stand for X, y,
+// the weights or a block, and a block may be a pair (list of pieces, dtype that it was computed
+// from). Nothing is converted or copied, so the caller keeps the arguments alive while the table is
+// in use.
 Table to_table(py::handle x, py::handle y, py::handle weights);
 
 // A copy of the entries rounded to float64, and one with a last axis for hi and lo.

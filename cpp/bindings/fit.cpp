@@ -5,7 +5,8 @@
 
 #include "bindings/options.hpp"
 #include "core/inference/predict.hpp"
-#include "core/many/records.hpp"
+#include "core/inference/residual_sums.hpp"
+#include "core/inference/statistics.hpp"
 #include "core/sums/sparse.hpp"
 
 namespace fast_ols {
@@ -51,7 +52,12 @@ py::array coef(const Solution& solution, bool vector_target) {
 
 Solution fit_table(const Table& table, const Settings& settings) {
   return released(settings.threads, [&](Workers& workers) {
-    return fit(table, table.all_rows(), settings.reading, settings.model, workers);
+    const Rows rows = table.all_rows();
+    Solution solution = fit(table, rows, settings.reading, settings.model, workers);
+    if (settings.frequency && repeats_call_for_moments(solution)) {
+      return fit_moments(table, rows, settings.reading, settings.model, workers);
+    }
+    return solution;
   });
 }
 
@@ -118,11 +124,44 @@ std::optional<Moments> accumulate_csr(const py::array_t<Index, py::array::c_styl
                   [&](Workers& workers) { return accumulate_sparse(x, table, workers); });
 }
 
+// One of the statistics, for each target.
+template <auto Statistic>
+py::array_t<double> of_targets(const Solution& solution, const Settings& settings) {
+  const Statistics statistics = statistics_of(solution, settings);
+  return per_target(solution, [&](Index t) { return (statistics.*Statistic)(t); });
+}
+
 void register_solution(py::module_& module) {
   using S = const Solution&;
   py::class_<Solution>(module, "Solution")
       .def("may_lose_digits", &Solution::may_lose_digits)
       .def("slopes", slopes)
+      .def("counts",
+           [](S s, const Settings& settings) {
+             const Statistics statistics = statistics_of(s, settings);
+             return py::make_tuple(statistics.n_obs(), statistics.rank(), statistics.df_resid());
+           })
+      .def("rss", of_targets<&Statistics::rss>)
+      .def("sigma", of_targets<&Statistics::sigma>)
+      .def("r2", of_targets<&Statistics::r2>)
+      .def("adjusted_r2", of_targets<&Statistics::adjusted_r2>)
+      .def("log_likelihood",
+           [](S s, const Settings& settings) {
+             const Statistics statistics = statistics_of(s, settings);
+             return per_target(
+                 s, [&](Index t) { return statistics.log_likelihood(t, settings.frequency); });
+           })
+      .def("rss_needs_rows", rss_needs_rows)
+      .def("with_rss", with_rss)
+      .def("residual_moments",
+           [](S s, py::handle x, py::handle y, py::handle weights, const Settings& settings) {
+             const Table table = to_table(x, y, weights);
+             check_columns(table, s);
+             return released(settings.threads, [&](Workers& workers) {
+               return residual_moments(table, s, settings.reading.missing, workers);
+             });
+           })
+      .def_readonly("absorbed", &Solution::absorbed)
       .def("coef", coef)
       .def("intercepts", [](S s) { return per_target(s, [&](Index t) { return s.intercept(t); }); })
       .def("scaled_rss",
@@ -169,6 +208,7 @@ void register_moments(py::module_& module) {
       .def_readonly("targets", &Moments::targets)
       .def_property_readonly("rows", [](M m) { return m.tally.rows; })
       .def_property_readonly("dropped", [](M m) { return m.tally.dropped; })
+      .def("resembles", are_alike, py::call_guard<WithoutGil>())
       .def("merge", merge, py::call_guard<WithoutGil>())
       .def("select", select_features, py::call_guard<WithoutGil>())
       .def("solve", [](M m, const Settings& settings) {
@@ -181,6 +221,11 @@ void register_moments(py::module_& module) {
 
 void register_fit(py::module_& module) {
   module.attr("LARGEST_SIDE") = kLargestSide;
+  module.attr("WARNED_CONDITION") = kWarnedCondition;
+  module.attr("STORED_UNITS") =
+      std::map<int, double>{{2, kStoredHalfUnit}, {4, kStoredSingleUnit}, {8, kStoredDoubleUnit}};
+  module.def("sure_digits", sure_digits);
+  py::class_<ComputedColumns, std::shared_ptr<ComputedColumns>>(module, "ComputedColumns");
   py::class_<Settings>(module, "Settings").def(py::init(&make_settings));
   register_solution(module);
   register_moments(module);

@@ -101,6 +101,11 @@ void register_inference(py::module_& module) {
   py::class_<Inference>(module, "Inference")
       .def(py::init(&make_inference))
       .def("parameters", [](I self) { return to_array(self.basis.parameters()); })
+      .def("classical_errors",
+           [](I self) {
+             return to_array(
+                 statistics_of(self.solution, self.settings).classical_errors(self.basis));
+           })
       .def("column_squares", [](I self) { return to_array(self.basis.column_squares()); })
       .def("fitted_coordinates",
            [](I self) {

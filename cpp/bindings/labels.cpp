@@ -28,6 +28,15 @@ std::vector<Index> encode_objects(const Labels& labels, std::int32_t* codes) {
 }  // namespace
 
 void register_labels(py::module_& module) {
+  module.def("to_floats", [](py::handle columns) {
+    const Table table = to_table(columns, py::none(), py::none());
+    const auto [array, out] = new_array(table.rows(), table.features());
+    for (Index first = 0; first < table.rows(); first += kMaxPanelRows) {
+      const Rows rows = table.all_rows().part(first, kMaxPanelRows);
+      table.read(rows, 0, out.row_range(first, rows.count));
+    }
+    return array;
+  });
   module.def("encode_labels", [](const py::array& array) {
     if (array.ndim() != 1) throw py::value_error("labels have one axis");
     const Labels labels{static_cast<const char*>(array.data()), array.shape(0), array.strides(0),

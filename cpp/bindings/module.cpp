@@ -16,7 +16,7 @@ void register_diagnostics(pybind11::module_& module);
 
 }  // namespace fast_ols
 
-PYBIND11_MODULE(_core, module) {
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   module.doc() = "The compiled core of fast_ols. Private: see _core.pyi.";
   fast_ols::register_runtime(module);
   fast_ols::register_fit(module);

@@ -3,6 +3,7 @@
 
 #include "bindings/bindings.hpp"
 #include "core/fit/accumulate.hpp"
+#include "core/inference/statistics.hpp"
 
 namespace fast_ols {
 
@@ -13,6 +14,10 @@ struct Settings {
   bool frequency;
   int threads;
 };
+
+inline Statistics statistics_of(const Solution& solution, const Settings& settings) {
+  return {solution, count_observations(solution, settings.frequency)};
+}
 
 // Whether the table has the solution's features, and its targets if it has any.
 inline bool has_columns(const Table& table, const Solution& solution) {

@@ -9,6 +9,7 @@ namespace {
 struct Writer {
   py::dict state;
 
+  bool has(const char*) const { return true; }
   template <class T>
   void number(const char* key, const T& value) {
     state[key] = value;
@@ -25,6 +26,8 @@ struct Writer {
 struct Reader {
   py::dict state;
 
+  // A key that version 1 lacks keeps its default.
+  bool has(const char* key) const { return state.contains(key); }
   template <class T>
   void number(const char* key, T& value) {
     value = state[key].template cast<T>();
@@ -68,6 +71,7 @@ void move_fields(Mover& mover, Solution& s) {
   mover.number("ridge", s.model.ridge);
   mover.number("weight", s.weight);
   mover.number("rank", s.rank);
+  if (mover.has("absorbed")) mover.number("absorbed", s.absorbed);
   mover.number("intercept_determined", s.intercept_determined);
   mover.number("holds_constant", s.holds_constant);
   mover.number("inverse_norm", s.inverse_norm);
@@ -96,6 +100,11 @@ void add_state(py::handle type) {
              Writer writer;
              move_fields(writer, value);
              return writer.state;
+           })
+      .def("__reduce__",
+           [](py::handle self) {
+             return py::make_tuple(py::module_::import("fast_ols._saved").attr("restore"),
+                                   py::make_tuple(py::type::of(self), self.attr("state")()));
            })
       .def_static("from_state", [](py::dict state) {
         T value;

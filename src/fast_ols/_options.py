@@ -92,6 +92,11 @@ class Options:
     def extended(self) -> "Options":
         return replace(self, precision="extended")
 
+    @lazy
+    def lenient(self) -> "Options":
+        """With these, a row that has a missing value is predicted as NaN."""
+        return replace(self, missing="drop")
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Options, tuple(getattr(self, field.name) for field in fields(self))
 
@@ -99,9 +104,17 @@ class Options:
 _cached_options = lru_cache(maxsize=64, typed=True)(Options)
 
 
-def to_options(*values: Any) -> Options:
-    """From the fields in order. Checking them takes as long as a small fit, so it is cached."""
+def to_options(*values: Any, **named: Any) -> Options:
+    """`Options(...)`, cached, since checking them takes as long as a small fit."""
     try:
-        return _cached_options(*values)
+        return _cached_options(*values, **named)
     except TypeError:  # An unhashable value gets its own message.
-        return Options(*values)
+        return Options(*values, **named)
+
+
+def refuse_ridge(options: Options) -> None:
+    if options.ridge:
+        raise ValueError(
+            "A ridge fit has no standard errors, tests or intervals: its coefficients are "
+            "biased. Fit with ridge=0 for those."
+        )

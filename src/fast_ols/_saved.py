@@ -2,7 +2,7 @@
 
 from typing import Any
 
-VERSION = 1
+VERSION = 2
 
 
 def check_version(state: dict[str, Any], what: str) -> None:
@@ -11,3 +11,8 @@ def check_version(state: dict[str, Any], what: str) -> None:
             f"{what} is from a newer fast_ols: its format is version {state['version']}, and this "
             f"one reads up to version {VERSION}. Upgrade fast_ols."
         )
+
+
+def restore(kind: Any, state: dict[str, Any]) -> Any:
+    """Rebuilds an object of the core that was sent to another process."""
+    return kind.from_state(state)

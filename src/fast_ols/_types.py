@@ -13,5 +13,6 @@ PerTarget: TypeAlias = Any
 WeightType: TypeAlias = Literal["analytic", "frequency"]
 Cov: TypeAlias = Literal["HC0", "HC1", "HC2", "HC3", "HAC"] | None
 Missing: TypeAlias = Literal["raise", "drop"]
+Errors: TypeAlias = Literal["raise", "nan"]
 Collinear: TypeAlias = Literal["min_norm", "drop", "raise"]
 Precision: TypeAlias = Literal["auto", "extended", "mixed"]

@@ -12,7 +12,7 @@ import pytest
 from formulaic.transforms import stateful_transform
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fast_ols import fit_formula
+from fast_ols import Fit, fit_formula
 from fast_ols._formulas.design import FormulaDesign
 
 
@@ -35,7 +35,7 @@ def test_a_pickle_is_small_and_free_of_other_libraries():
     data, degree = make_data(), 2  # noqa: F841
     formula = "y ~ poly(np.log(x), degree) + cube(x) + bs(x, df=4) + center(x):C(g, Sum) + g"
     result = fit_formula(formula, data, ridge=1e-3)
-    saved = pickle.dumps(result._design)
+    saved = pickle.dumps(result._estimate.design)
     assert len(saved) < 4000
     assert b"formulaic" not in saved
     assert b"pandas" not in saved
@@ -64,7 +64,7 @@ def test_the_first_saved_form_still_works():
     }
     design = FormulaDesign.__new__(FormulaDesign)
     design.__setstate__({"version": 1, "plan": plan})
-    result = fit_formula("y ~ center(x) + g", make_data())._with(design=design)
+    result = Fit(fit_formula("y ~ center(x) + g", make_data())._estimate._replace(design=design))
     assert_allclose(result.predict({"x": 5, "g": "c"}), result.intercept + result.coef @ [3, 0, 1])
 
     centred["states"] = [{"mean": 2}]
@@ -91,7 +91,7 @@ def test_the_callers_columns_are_used_and_not_kept(term):
     frame, parts, model = data.assign(z=z), {"z": z}, SimpleNamespace(z=z)  # noqa: F841
     result = fit_formula(f"y ~ {term}", data)
     assert_allclose(result.coef, fit_formula("y ~ np.sqrt(x)", data).coef)
-    assert len(pickle.dumps(result._design)) < 1000
+    assert len(pickle.dumps(result._estimate.design)) < 1000
     with pytest.raises(ValueError, match="lacks the column"):
         result.predict(data)
 
@@ -104,7 +104,7 @@ def test_the_callers_constants_are_remembered_as_they_were():
     knots.append(3.5)
     settings.power = 2
     assert_array_equal(result.predict(data[:5]), before)
-    assert len(pickle.dumps(result._design)) < 2000
+    assert len(pickle.dumps(result._estimate.design)) < 2000
 
 
 def test_context_replaces_the_callers_variables():

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <tuple>
+#include <utility>
 
 #include "core/support/tolerances.hpp"
 
@@ -38,6 +39,14 @@ void apply_mask(const Cells& mask, const Index* order, const Out& out) {
 
 }  // namespace
 
+double stored_unit_of(Scalar type) {
+  switch (type) {
+    case Scalar::float32: return kStoredSingleUnit;
+    case Scalar::float16: return kStoredHalfUnit;
+    default: return kStoredDoubleUnit;
+  }
+}
+
 Table::Table() {
   blocks_.reserve(3);
   pieces_.reserve(3);
@@ -67,10 +76,17 @@ void Table::add_matrix(Role role, const View& values) {
               Scalar::float64, false}});
 }
 
+void Table::add_computed(Role role, std::shared_ptr<const ComputedColumns> columns) {
+  add_block(role, columns->columns());
+  rows_ = std::max(rows_, columns->rows());
+  blocks_.back().computed = std::move(columns);
+}
+
 void Table::join_neighbours() {
   if (blocks_.size() < 2 || blocks_[blocks_.size() - 2].first_piece + 2 != std::ssize(pieces_))
     return;
   Block &left = blocks_[blocks_.size() - 2], &right = blocks_.back();
+  if (left.computed || right.computed || left.stored_unit != right.stored_unit) return;
   Piece &first = pieces_[pieces_.size() - 2], &second = pieces_.back();
   const Cells &a = first.values, &b = second.values;
   const auto form = [](const Piece& p) {
@@ -93,6 +109,7 @@ void Table::join_neighbours() {
 
 bool Table::is_rectangular() const {
   return counts_[2] <= 1 && std::all_of(blocks_.begin(), blocks_.end(), [&](const Block& block) {
+           if (block.computed) return block.computed->rows() == rows_;
            if (block.end_piece == block.first_piece) return rows_ == 0;
            const Placed& last = pieces_[block.end_piece - 1];
            return last.first_row + last.rows == rows_;
@@ -121,9 +138,13 @@ void Table::for_blocks(Index first, Index count, const Visit& visit) const {
   }
 }
 
-void Table::copy_columns(const Table& from, Role role, Index first, Index count) {
+void Table::add_columns(const Table& from, Role role, Index first, Index count) {
   from.for_blocks(first, count, [&](const Block& block, Index skipped, Index taken) {
     add_block(role, taken);
+    blocks_.back().stored_unit = block.stored_unit;
+    blocks_.back().computed = block.computed;
+    blocks_.back().first_computed = block.first_computed + skipped;
+    rows_ = from.rows_;
     for (Index i = block.first_piece; i < block.end_piece; ++i) {
       const Piece& piece = from.pieces_[i];
       add_piece({piece.rows, moved(piece.values, 0, skipped), moved(piece.mask, 0, skipped)});
@@ -133,19 +154,61 @@ void Table::copy_columns(const Table& from, Role role, Index first, Index count)
 
 Table Table::with_features(const std::vector<Index>& chosen) const {
   Table result;
-  for (Index feature : chosen) result.copy_columns(*this, Role::feature, feature, 1);
-  result.copy_columns(*this, Role::target, features(), targets());
-  result.copy_columns(*this, Role::weight, columns(), counts_[2]);
+  for (Index feature : chosen) result.add_columns(*this, Role::feature, feature, 1);
+  result.add_columns(*this, Role::target, features(), targets());
+  result.add_columns(*this, Role::weight, columns(), counts_[2]);
   return result;
 }
 
 double Table::stored_unit(Index column) const {
   const Block& block = *block_of(column);
+  if (block.stored_unit) return block.stored_unit;
+  if (block.computed) {
+    return block.computed->stored_unit(block.first_computed + column - block.first_column);
+  }
   if (block.first_piece == block.end_piece) return kStoredDoubleUnit;
-  switch (pieces_[block.first_piece].values.type) {
-    case Scalar::float32: return kStoredSingleUnit;
-    case Scalar::float16: return kStoredHalfUnit;
-    default: return kStoredDoubleUnit;
+  return stored_unit_of(pieces_[block.first_piece].values.type);
+}
+
+bool Table::has_remainders() const {
+  return std::any_of(blocks_.begin(), blocks_.end(), [](const Block& block) {
+    return block.computed && block.computed->has_remainders();
+  });
+}
+
+std::vector<std::pair<Index, const SparseColumns*>> Table::sparse_features() const {
+  std::vector<std::pair<Index, const SparseColumns*>> runs;
+  for (const Block& block : blocks_) {
+    if (block.first_column < features() && block.computed && block.computed->sparse() &&
+        block.columns == block.computed->columns() && block.columns > 0) {
+      runs.emplace_back(block.first_column, block.computed->sparse());
+    }
+  }
+  return runs;
+}
+
+// Computed cells pass through a small buffer, and are then read like any array.
+template <class Visit>
+void Table::for_computed_pieces(const Block& block, Rows rows, Index skipped, Index taken,
+                                const Visit& visit) {
+  constexpr Index kCells = 1 << 14, kSize = sizeof(double);
+  if (rows.count == 0 || taken == 0) return;
+  const Index height = std::min(rows.count, kMaxPanelRows);
+  const Matrix buffer(height, std::min(taken, kCells / height), Digits::float64);
+  const Cells cells{reinterpret_cast<const char*>(buffer.hi),
+                    0,
+                    kSize,
+                    buffer.stride * kSize,
+                    Scalar::float64,
+                    false};
+  for (Index i = 0; i < rows.count; i += height) {
+    const Rows some = rows.part(i, height);
+    for (Index j = 0; j < taken; j += buffer.columns) {
+      const Index width = std::min(buffer.columns, taken - j);
+      block.computed->read(some, block.first_computed + skipped + j,
+                           buffer.block(0, 0, some.count, width));
+      visit(Piece{some.count, cells}, i, j, width);
+    }
   }
 }
 
@@ -155,6 +218,12 @@ template <class Visit>
 void Table::for_pieces(Rows rows, Index first, Index count, const Visit& visit) const {
   for_blocks(first, count, [&](const Block& block, Index skipped, Index taken) {
     const Index column = block.first_column + skipped - first;
+    if (block.computed) {
+      return for_computed_pieces(block, rows, skipped, taken,
+                                 [&](const Piece& piece, Index i, Index j, Index width) {
+                                   visit(piece, nullptr, i, column + j, width);
+                                 });
+    }
     for (Index done = 0, run; done < rows.count; done += run) {
       const Placed& piece = piece_of(block, rows[done]);
       const Index end_row = piece.first_row + piece.rows;
@@ -216,10 +285,28 @@ void Table::combine(Index first_row, Index first_column, const Combination& sum)
 }
 
 void Table::read(Rows rows, Index first, const View& out) const {
-  for (Index j = 0; j < out.columns; j += std::ssize(kZeros)) {
-    const Index width = std::min(std::ssize(kZeros), out.columns - j);
-    read(rows, first + j, kZeros.data(), kOnes.data(), out.column_range(j, width));
-  }
+  read_exact(rows, first, out.rounded());
+}
+
+void Table::read_exact(Rows rows, Index first, const View& out) const {
+  const auto read_arrays = [&](Index begin, Index end) {
+    for (Index j = begin; j < end; j += std::ssize(kZeros)) {
+      const View part = out.block(0, j, rows.count, std::min(std::ssize(kZeros), end - j));
+      read(rows, first + j, kZeros.data(), kOnes.data(), part);
+      if (part.lo) fill_zero(part.remainders());
+    }
+  };
+  Index done = 0;
+  for_blocks(first, out.columns, [&](const Block& block, Index skipped, Index taken) {
+    if (!block.computed) return;
+    const Index column = block.first_column + skipped - first;
+    read_arrays(std::exchange(done, column + taken), column);
+    const View part = out.block(0, column, rows.count, taken);
+    const bool exact = block.computed->has_remainders();
+    block.computed->read(rows, block.first_computed + skipped, exact ? part : part.rounded());
+    if (part.lo && !exact) fill_zero(part.remainders());
+  });
+  read_arrays(done, out.columns);
 }
 
 void Table::list_memory(Rows rows, Index first, Index count, Index piece_bytes,
@@ -228,6 +315,10 @@ void Table::list_memory(Rows rows, Index first, Index count, Index piece_bytes,
   // Sparser data than this would spend the requests on cache lines that nobody reads.
   constexpr Index kWidestStep = 16;
   for_blocks(first, count, [&](const Block& block, Index skipped, Index taken) {
+    if (block.computed) {
+      return block.computed->list_memory(rows, block.first_computed + skipped, taken, piece_bytes,
+                                         pieces);
+    }
     const Placed& piece = piece_of(block, rows.begin);
     const Cells cells = moved(piece.values, rows.begin - piece.first_row, skipped);
     const Index height = std::min(rows.count, piece.first_row + piece.rows - rows.begin);

@@ -3,24 +3,9 @@
 
 #include <vector>
 
-#include "core/support/matrix.hpp"
+#include "core/data/computed.hpp"
 
 namespace fast_ols {
-
-// No read is longer than this.
-constexpr Index kMaxPanelRows = 512;
-
-// Positions [begin, begin + count), which stand for the rows that `order` lists there, if given.
-struct Rows {
-  Index begin;
-  Index count;
-  const Index* order = nullptr;
-
-  Index operator[](Index i) const { return order ? order[begin + i] : begin + i; }
-  Rows part(Index first, Index most) const {
-    return {begin + first, count - first < most ? count - first : most, order};
-  }
-};
 
 // Consecutive rows of a block. Row 0 of its cells is the piece's first row.
 struct Piece {
@@ -28,6 +13,9 @@ struct Piece {
   Cells values;
   Cells mask{};  // Absent if its data is null. A true byte marks a missing cell, as does a 0 bit.
 };
+
+// How coarsely a dtype rounds, for the rank decision.
+double stored_unit_of(Scalar type);
 
 class Table {
  public:
@@ -40,6 +28,10 @@ class Table {
   void add_block(Role role, Index columns);
   void add_piece(Piece piece);
   void add_matrix(Role role, const View& values);
+  void add_computed(Role role, std::shared_ptr<const ComputedColumns> columns);
+  void add_columns(const Table& from, Role role, Index first, Index count);
+  // The last block was computed from values that were rounded this coarsely.
+  void set_stored_unit(double unit) { blocks_.back().stored_unit = unit; }
   bool is_rectangular() const;
 
   // Joins the last two blocks if they are neighbours in one row-major array, as the columns of a
@@ -65,6 +57,13 @@ class Table {
             const Out& out) const;
   void read(Rows rows, Index first, const View& out) const;
 
+  // The same with the remainders of computed columns in `out.lo`, which is zero for the others.
+  void read_exact(Rows rows, Index first, const View& out) const;
+  bool has_remainders() const;
+
+  // The runs of features whose entries can be listed, each with its first feature.
+  std::vector<std::pair<Index, const SparseColumns*>> sparse_features() const;
+
   // out(j, i) = cell(rows[i], first + j), for consecutive rows. No side exceeds kMaxPanelRows.
   void read_transposed(Rows rows, Index first, const View& out) const;
 
@@ -78,6 +77,10 @@ class Table {
  private:
   struct Block {
     Index first_column, columns, first_piece, end_piece;
+    double stored_unit = 0;  // Zero leaves it to the dtype.
+    // In place of pieces: some of its columns, from `first_computed` on.
+    std::shared_ptr<const ComputedColumns> computed{};
+    Index first_computed = 0;
   };
   struct Placed : Piece {
     Index first_row;
@@ -85,13 +88,16 @@ class Table {
 
   const Block* block_of(Index column) const;
   const Placed& piece_of(const Block& block, Index row) const;
-  void copy_columns(const Table& from, Role role, Index first, Index count);
 
   template <class Visit>
   void for_blocks(Index first, Index count, const Visit& visit) const;
 
   template <class Visit>
   void for_pieces(Rows rows, Index first, Index count, const Visit& visit) const;
+
+  template <class Visit>
+  static void for_computed_pieces(const Block& block, Rows rows, Index skipped, Index taken,
+                                  const Visit& visit);
 
   std::vector<Block> blocks_;
   std::vector<Placed> pieces_;

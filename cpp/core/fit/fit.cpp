@@ -76,6 +76,15 @@ Solution fit_wide(const Table& table, Rows rows, const Reading& reading, const M
 
 }  // namespace
 
+bool repeats_call_for_moments(const Solution& solution) {
+  const Index p = solution.features(), rows = solution.tally.rows;
+  const double count = times_two_to(solution.weight, solution.scaling.weight_exponent);
+  if (!solution.through_rows || p > kLargestSide || count <= static_cast<double>(rows))
+    return false;
+  return count >= static_cast<double>(p + solution.model.intercept) ||
+         (p <= kFewFeatures && solution.model.ridge == 0);
+}
+
 Solution fit(const Table& table, Rows rows, const Reading& reading, const Model& model,
              Workers& workers) {
   const Index parameters = table.features() + model.intercept;

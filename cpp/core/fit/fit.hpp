@@ -13,4 +13,8 @@ constexpr Index kLargestSide = 20'000;
 Solution fit(const Table& table, Rows rows, const Reading& reading, const Model& model,
              Workers& workers);
 
+// Whether a solution that took its weights for precisions would have come from XᵀX, with standard
+// errors, had they been counts and the rows repeated.
+bool repeats_call_for_moments(const Solution& solution);
+
 }  // namespace fast_ols

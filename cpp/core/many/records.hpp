@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/fit/accumulate.hpp"
+#include "core/inference/statistics.hpp"
 
 namespace fast_ols {
 
@@ -38,12 +39,6 @@ struct PendingFit {
   Index next = -1;          // the row to forecast, if any
   double weight_scale = 1;  // The true weights are this times the ones that were summed.
 };
-
-// A sum of frequency weights, as a whole number if it is one.
-inline double tidy_count(double sum) {
-  const double whole = std::round(sum);
-  return std::abs(sum - whole) <= kCountRounding * sum ? whole : sum;
-}
 
 // NaN throughout, but for the count and a rank of 0.
 void write_blank(const FitSet& fits, const PendingFit& pending, double n_obs);

@@ -30,7 +30,8 @@ struct Solution {
   Tally tally;
   Scaling scaling;
   double weight = 0;
-  Index rank = 0;  // of the features, without the intercept
+  Index rank = 0;      // of the features, without the intercept
+  Index absorbed = 0;  // parameters that were partialled out before, beyond the intercept
   std::vector<Status> status;
   bool intercept_determined = true;
   bool holds_constant = true;  // as the intercept, or as a combination of the features

@@ -3,6 +3,8 @@
 #include <limits>
 #include <stdexcept>
 
+#include "core/support/tolerances.hpp"
+
 namespace fast_ols {
 namespace {
 
@@ -184,6 +186,34 @@ Moments merge(const Moments& a, const Moments& b) {
   const Scaling scale = common_scale(a, b);
   return ordered(rescaled(a, scale.exponent, scale.weight_exponent),
                  rescaled(b, scale.exponent, scale.weight_exponent));
+}
+
+bool are_alike(const Moments& a, const Moments& other) {
+  // Cutting the same rows into other batches moves a correlation by up to about 1e-13.
+  constexpr double kTolerance = 1e-11;
+  if (a.features != other.features || a.targets != other.targets ||
+      a.tally.rows != other.tally.rows || a.tally.dropped != other.tally.dropped) {
+    return false;
+  }
+  if (a.tally.rows == 0) return true;
+  const Moments b = rescaled(other, a.scaling.exponent, a.scaling.weight_exponent);
+  const double weight = a.weight().hi;
+  bool alike = std::abs(b.weight().hi - weight) <= kTolerance * weight;
+  std::vector<double> deviation(a.columns());
+  for (Index j = 0; j < a.columns(); ++j) {
+    // A mean is rounded, and a constant column may show that rounding as its deviation.
+    const double rounding = 4 * kRoundoff * std::abs(a.scaling.centre[j]);
+    deviation[j] = std::sqrt(std::abs(a.centred_square(j)) / weight) + rounding;
+    alike &=
+        std::abs(b.scaling.centre[j] - a.scaling.centre[j]) <= kTolerance * deviation[j] + rounding;
+    const double allowed = kTolerance * weight * deviation[j];
+    alike &= std::abs(b.centred_square(j) - a.centred_square(j)) <= allowed * deviation[j];
+    for (Index i = 0; i < std::min(j, a.features); ++i) {
+      alike &=
+          std::abs(b.products(1 + i, 1 + j) - a.products(1 + i, 1 + j)) <= allowed * deviation[i];
+    }
+  }
+  return alike;
 }
 
 Moments select_features(const Moments& moments, const std::vector<Index>& features) {

@@ -39,6 +39,9 @@ Moments to_moments(Sums sums, const Table& table, const Plan& plan, Moments* ear
 Moments merge(const Moments& a, const Moments& b);
 Moments select_features(const Moments& moments, const std::vector<Index>& features);
 
+// Whether these could be the same rows, cut into other batches or put in another order.
+bool are_alike(const Moments& a, const Moments& b);
+
 // A copy with other exponents.
 Moments rescaled(const Moments& moments, const std::vector<int>& exponent, int weight_exponent);
 

@@ -15,7 +15,7 @@ from .._options import Options
 from .._results.fit import Fit
 from .._types import Collinear, Missing, WeightType
 from . import accumulator_file
-from .fit import fit_totals
+from .driver import estimate_totals
 
 
 class Accumulator:
@@ -24,6 +24,8 @@ class Accumulator:
     Its `fit` is that of `fast_ols.fit` on all the rows, however they were split or merged.
     It is safe to share between threads. The options are those of `fast_ols.fit`.
     """
+
+    __module__ = "fast_ols"
 
     def __init__(
         self,
@@ -116,7 +118,7 @@ class Accumulator:
             raise ValueError("This Accumulator has no rows of positive weight. Call update first.")
         if columns is not None:
             totals = _selected(totals, columns)
-        return fit_totals(totals, options)
+        return Fit(estimate_totals(totals, options))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file at exactly `path`. One that is there is replaced whole or not at all."""

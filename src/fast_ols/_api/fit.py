@@ -1,17 +1,18 @@
 """The main entry point."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from .. import _core
-from .._data.inputs import Data, Layout, check_size, has_dask, read
-from .._data.labels import Labels
-from .._data.totals import Totals
-from .._options import Options, to_options
+from .._data.batch import Batch
+from .._data.inputs import Layout, has_dask, read
+from .._options import to_options
 from .._results.fit import Fit
+from .._sources.source import InMemory, Source
 from .._stats.diagnosis import diagnose
-from .._stats.robust import read_clusters, second_pass
+from .._stats.estimate import Estimate
+from .._stats.statistics import Statistics
 from .._types import Collinear, Cov, Missing, Precision, WeightType
+from .driver import estimate_rows
 
 _PLAIN_LAYOUTS = {1: Layout(None, None, True), 2: Layout(None, None, False)}
 
@@ -50,8 +51,9 @@ def fit(
         threads: By default, as many as CPU affinity, OMP_NUM_THREADS and threadpoolctl allow.
     """
     options = to_options(
-        intercept, weight_type, ridge, cov, lags, missing, collinear, precision, threads,
-        cluster is not None,
+        intercept=intercept, weight_type=weight_type, ridge=ridge, cov=cov, lags=lags,
+        missing=missing, collinear=collinear, precision=precision, threads=threads,
+        clustered=cluster is not None,
     )  # fmt: skip
 
     # A small fit takes less time than reading its arguments in Python would.
@@ -59,39 +61,16 @@ def fit(
         attempt = _core.fit_if_plain(X, y, options.settings)
         if attempt is not None:
             solution, is_ordinary = attempt
-            result = Fit(solution, options, _PLAIN_LAYOUTS[y.ndim])
+            estimate = Estimate(solution, options, _PLAIN_LAYOUTS[y.ndim])
             if not is_ordinary:
-                diagnose(result)
-            return result
+                diagnose(Statistics(estimate))
+            return Fit(estimate)
 
+    source: Source
     if has_dask(X, y, weights, *(cluster[:2] if isinstance(cluster, list | tuple) else [cluster])):
-        from .._sources.dask import fit_dask
+        from .._sources.dask import DaskSource
 
-        return fit_dask(X, y, weights, cluster, options)
-    data = read(X, y, weights)
-    return fit_data(data, options, () if cluster is None else read_clusters(cluster, data))
-
-
-def fit_data(data: Data, options: Options, clusters: Sequence[Labels] = ()) -> Fit:
-    """`fit`, for data that has been read."""
-    check_size(data.rows, data.x.count)
-    with data.explaining():
-        result = to_fit(_core.fit(*data.blocks, options.settings), options, data.layout)
-    if not (options.robust and result._has_errors):
-        return result
-    if (spread := second_pass(result, data, clusters)) is None:
-        result = Fit(_core.fit(*data.blocks, options.extended.settings), options, data.layout)
-        spread = second_pass(result, data, clusters)
-    return result._with(spread=spread)
-
-
-def fit_totals(totals: Totals, options: Options) -> Fit:
-    """`fit`, for rows that have been summed."""
-    return to_fit(totals.moments.solve(options.settings), options, totals.layout)
-
-
-def to_fit(solution: _core.Solution, options: Options, layout: Layout) -> Fit:
-    """Wraps a solution, with its warnings or its refusal."""
-    result = Fit(solution, options, layout)
-    diagnose(result)
-    return result
+        source = DaskSource(missing, X=X, y=y, weights=weights, cluster=cluster)
+    else:
+        source = InMemory(Batch.of(read(X, y, weights), missing, cluster=cluster))
+    return Fit(estimate_rows(source, options))

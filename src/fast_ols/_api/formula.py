@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from .._data.batch import Batch
 from .._errors import require
 from .._formulas.design import FormulaDesign
 from .._options import Options
 from .._results.fit import Fit
-from .._stats.robust import read_clusters
+from .._sources.source import InMemory
 from .._types import Collinear, Cov, Missing, Precision, WeightType
-from .fit import fit_data
+from .driver import estimate_rows
 
 
 def fit_formula(
@@ -60,6 +61,5 @@ def fit_formula(
     scope = Scope(sys._getframe(1) if context is None else context)
     weights = source.named(weights)
     plan, columns = learn(terms, bool(options.intercept), source, scope, weights, missing)
-    clusters = read_clusters(source.named_labels(cluster), columns) if options.clustered else ()
-    result = fit_data(columns, options, clusters)
-    return result._with(design=FormulaDesign(plan))
+    batch = Batch.of(columns, missing, cluster=source.named_labels(cluster))
+    return Fit(estimate_rows(InMemory(batch), options)._replace(design=FormulaDesign(plan)))

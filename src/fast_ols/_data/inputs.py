@@ -45,6 +45,25 @@ class Layout(NamedTuple):
     def feature_names(self, count: int) -> tuple[str, ...]:
         return self.names or tuple(f"x{j}" for j in range(count))
 
+    def target_labels(self, count: int) -> tuple[str, ...]:
+        if self.target_names:
+            return self.target_names
+        return ("y",) if self.vector_target else tuple(f"y{t}" for t in range(count))
+
+    def chosen_targets(self, count: int, target: str | int | None) -> range:
+        """The places of all targets, or of the one with this name or number."""
+        names, places = self.target_labels(count), range(count)
+        if target is None:
+            return places
+        if target in names:
+            target = names.index(target)
+        if not isinstance(target, int | np.integer) or target not in places:
+            raise ValueError(
+                f"target must be one of {listed(names)}, or a number from 0 to {places[-1]}, "
+                f"not {target!r}."
+            )
+        return places[target : target + 1]
+
 
 class Data(NamedTuple):
     x: Columns
@@ -63,6 +82,18 @@ class Data(NamedTuple):
     def layout(self) -> Layout:
         assert self.y is not None
         return Layout(self.x.names, self.y.names, self.y.is_vector)
+
+    def without(self, lacking: Any) -> "Data":
+        """The same data, in which the marked rows have a missing value. `lacking` may be None."""
+        if lacking is None:
+            return self
+        if self.weights is None:
+            ones = np.broadcast_to(True, self.rows)
+            return self._replace(weights=Columns((ones, lacking), self.rows, 1, True))
+        values = _core.to_floats(self.weights.blocks)[:, 0]
+        # An invalid weight stays, to be reported.
+        masked = (values, lacking & (values >= 0) & (values < np.inf))
+        return self._replace(weights=self.weights._replace(blocks=masked))
 
     def named(self) -> dict[str, Columns]:
         parts = zip(("X", "y", "weights"), self, strict=True)
@@ -244,6 +275,19 @@ def read(
         None if weights is None else read_columns(weights, "weights"),
     )
     check_shapes(data, allow_empty=allow_empty)
+    return data
+
+
+def read_new(X: Any, y: Any, layout: Layout, widths: tuple[int, int], *, with_target: bool) -> Data:
+    """Reads new rows for a model that has this layout, and these numbers of columns in X and y."""
+    if with_target:
+        data = read(X, y, layout=layout, allow_empty=True)
+    else:
+        data = Data(read_columns(X, "X", layout.names))
+        check_shapes(data, allow_empty=True)
+    check_width(data.x, "X", widths[0])
+    if data.y is not None:
+        check_width(data.y, "y", widths[1])
     return data
 
 

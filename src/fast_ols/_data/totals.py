@@ -32,10 +32,8 @@ class Totals:
                 f"X has {data.x.count:,} columns, but data that arrive in pieces may have at most "
                 f"{_core.LARGEST_SIDE:,}. With fewer rows than that, pass them all to fit."
             )
-        # Robust errors may need every digit of the fit, and there is no third read to get them.
-        settings = (options.extended if options.robust else options).settings
         with data.explaining(first_row):
-            return cls(_core.accumulate(*data.blocks, settings), data.layout)
+            return cls(_core.accumulate(*data.blocks, options.settings), data.layout)
 
     def __add__(self, other: "Totals") -> "Totals":
         """Named features are matched by name, and columns without names by position."""
@@ -55,6 +53,15 @@ class Totals:
             ours.names or theirs.names, ours.target_names or theirs.target_names, ours.vector_target
         )
         return Totals(self.moments.merge(moments), layout)
+
+    def resembles(self, other: "Totals") -> bool:
+        """Whether these could be the same rows, cut into other batches or put in another order."""
+        moments, names, theirs = other.moments, self.layout.names, other.layout.names
+        if names and theirs and names != theirs:
+            if set(names) != set(theirs):
+                return False
+            moments = moments.select(list(map(theirs.index, names)))
+        return self.moments.resembles(moments)
 
     def state(self) -> dict[str, Any]:
         return {"moments": self.moments.state(), "layout": self.layout._asdict()}

@@ -16,7 +16,23 @@ def read_only(values: NDArray[Any]) -> NDArray[Any]:
     return values
 
 
-class Result:
+def shaped(layout: Layout, values: Any, axis: int = -1) -> Any:
+    """Makes a result read-only, and drops its axis of targets if y was a vector."""
+    values = np.asarray(values)
+    if layout.vector_target:
+        values = values.squeeze(axis)
+    return read_only(values) if values.ndim else float(values)
+
+
+class Immutable:
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A {type(self).__name__} is immutable: {name} cannot be set.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"A {type(self).__name__} is immutable: {name} cannot be deleted.")
+
+
+class Result(Immutable):
     _options: Options
     _layout: Layout
 
@@ -24,12 +40,6 @@ class Result:
     def _widths(self) -> tuple[int, int]:
         """The numbers of features and of targets."""
         raise NotImplementedError
-
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError(f"A {type(self).__name__} is immutable: {name} cannot be set.")
-
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"A {type(self).__name__} is immutable: {name} cannot be deleted.")
 
     def _shaped(self, values: Any, axis: int = -1) -> Any:
         """Makes a result read-only, and drops its axis of targets if y was a vector."""

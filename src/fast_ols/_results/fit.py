@@ -1,32 +1,256 @@
 """`Fit`, the result of one regression."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
-from .estimate import Design
-from .inference import Inference
+from .._data.inputs import has_dask
+from .._lazy import lazy
+from .._options import check_choice
+from .._stats.estimate import Estimate
+from .._stats.prediction import evaluate, read_rows
+from .._stats.statistics import Statistics
+from .._stats.wald import WaldTest
+from .._types import Array, Errors, PerTarget
+from .base import Immutable, read_only, shaped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from .._show.report import Summary
-    from .._stats.robust import Spread
 
 
-class Fit(Inference):
+def statistics_of(fit: "Fit") -> Statistics:
+    """The way from a `Fit` to its records, for the package's own functions that take one."""
+    return fit._statistics
+
+
+class Fit(Immutable):
     """A fitted model. It is immutable and picklable, and holds no reference to the data.
 
     Whatever costs time is computed on first use.
     """
 
-    def _with(self, *, spread: "Spread | None" = None, design: Design | None = None) -> Self:
-        """A copy with a robust covariance, or with a way to build the columns of new data."""
-        result = type(self)(self._solution, self._options, self._layout)
-        vars(result).update(_spread=spread or self._spread, _design=design or self._design)
-        if "_basis" in vars(self):
-            vars(result)["_basis"] = self._basis
+    __module__ = "fast_ols"
+    _estimate: Estimate
+
+    def __init__(self, estimate: Estimate) -> None:
+        self.__dict__["_estimate"] = estimate
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._estimate.state()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Fit.__init__(self, Estimate.from_state(state))
+
+    @lazy
+    def _statistics(self) -> Statistics:
+        return Statistics(self._estimate)
+
+    def _shaped(self, values: Any, axis: int = -1) -> Any:
+        return shaped(self._estimate.layout, values, axis)
+
+    @property
+    def coef(self) -> Array:
+        """The slopes: shape (p,), or (p, k) for k targets."""
+        # `lazy` would add a tenth to the time of a small fit.
+        fields = self.__dict__
+        if "coef" not in fields:
+            estimate = fields["_estimate"]
+            fields["coef"] = estimate.solution.coef(estimate.layout.vector_target)
+        coef: Array = fields["coef"]
+        return coef
+
+    @lazy
+    def intercept(self) -> PerTarget:
+        """Zero if the model has none."""
+        return self._shaped(self._estimate.solution.intercepts())
+
+    @lazy
+    def names(self) -> tuple[str, ...]:
+        """The name of each slope: a frame's own, or x0, x1 and so on."""
+        return self._estimate.names
+
+    @lazy
+    def target_names(self) -> tuple[str, ...]:
+        """The name of each target: a frame's own, or y, or y0, y1 and so on."""
+        return self._estimate.target_names
+
+    @property
+    def n_dropped(self) -> int:
+        """The number of rows left out for missing values."""
+        return self._estimate.solution.dropped
+
+    @property
+    def dependent(self) -> tuple[str, ...]:
+        """The names of the columns that earlier columns, or the intercept, explain."""
+        return self._statistics.dependent
+
+    @property
+    def rank(self) -> int:
+        """The number of independent columns, counting the intercept."""
+        value: int = self._statistics.rank
+        return value
+
+    @property
+    def condition(self) -> float:
+        """The condition number of the independent columns: weighted, centred, of unit norm."""
+        return self._statistics.condition
+
+    @property
+    def n_obs(self) -> Any:
+        """The number of rows used, or the sum of their frequency weights."""
+        return self._statistics.n_obs
+
+    @property
+    def n_clusters(self) -> tuple[int, ...]:
+        """The number of clusters in each column of `cluster`."""
+        return self._statistics.n_clusters
+
+    @property
+    def df_resid(self) -> Any:
+        return self._statistics.df_resid
+
+    @property
+    def rss(self) -> PerTarget:
+        """The sum of the weighted squared residuals."""
+        return self._shaped(self._statistics.rss)
+
+    @property
+    def sigma(self) -> PerTarget:
+        """The residual standard deviation, √(rss / df_resid)."""
+        return self._shaped(self._statistics.sigma)
+
+    @property
+    def r2(self) -> PerTarget:
+        """Centred if the model holds a constant, else uncentred. NaN if y does not vary."""
+        return self._shaped(self._statistics.r2)
+
+    @property
+    def adj_r2(self) -> PerTarget:
+        return self._shaped(self._statistics.adj_r2)
+
+    @property
+    def log_likelihood(self) -> PerTarget:
+        """Of normal errors, at the variance rss / n_obs."""
+        return self._shaped(self._statistics.log_likelihood)
+
+    @property
+    def aic(self) -> PerTarget:
+        return self._shaped(self._statistics.aic)
+
+    @property
+    def bic(self) -> PerTarget:
+        return self._shaped(self._statistics.bic)
+
+    @property
+    def stderr(self) -> Any:
+        """Lines up with `coef`. NaN where the data do not determine the coefficient."""
+        return self._shaped(self._statistics.stderr[1:])
+
+    @property
+    def t_values(self) -> Any:
+        return self._shaped(self._statistics.t_values[1:])
+
+    @property
+    def p_values(self) -> Any:
+        """Two-sided, from the t distribution."""
+        return self._shaped(self._statistics.p_values[1:])
+
+    @property
+    def intercept_stderr(self) -> PerTarget:
+        return self._shaped(self._statistics.stderr[0])
+
+    @property
+    def intercept_t_value(self) -> PerTarget:
+        return self._shaped(self._statistics.t_values[0])
+
+    @property
+    def intercept_p_value(self) -> PerTarget:
+        return self._shaped(self._statistics.p_values[0])
+
+    @property
+    def covariance(self) -> Any:
+        """Of the intercept, if there is one, and then the slopes. Targets are on a last axis."""
+        return self._shaped(self._statistics.covariance)
+
+    @property
+    def vif(self) -> Array:
+        """Variance inflation factors, shape (p,).
+
+        Infinite for columns in a dependence, and NaN for those that stand in for an intercept.
+        """
+        return read_only(self._statistics.vif)
+
+    @property
+    def f_value(self) -> PerTarget:
+        """The F statistic against a constant alone, or against nothing if the model has none."""
+        return self._shaped(self._statistics.overall_test.f_value)
+
+    @property
+    def f_p_value(self) -> PerTarget:
+        return self._shaped(self._statistics.overall_test.p_value)
+
+    def conf_int(self, alpha: float = 0.05) -> Any:
+        """Lines up with `coef`, with a last axis for the two ends of a 1 - alpha interval."""
+        return self._shaped(self._statistics.conf_int(alpha)[1:], axis=1)
+
+    def intercept_conf_int(self, alpha: float = 0.05) -> Any:
+        return self._shaped(self._statistics.conf_int(alpha)[0], axis=0)
+
+    def wald_test(self, restrictions: Any, values: Any = 0.0) -> WaldTest:
+        """The F test of restrictions @ coef = values, with the fit's own covariance.
+
+        `restrictions` is a name, a dict of factors such as {"a": 1, "b": -1}, or a list of those;
+        or a matrix with a column for each slope, and perhaps one in front for the intercept.
+        `values` is a number, or one for each restriction.
+        """
+        f, p, *freedoms = self._statistics.wald_test(restrictions, values)
+        return WaldTest(self._shaped(f), self._shaped(p), *freedoms)  # type: ignore[arg-type]
+
+    def _evaluate(self, X: Any, y: Any, errors: Errors, *, with_target: bool) -> Array:
+        estimate = self._estimate
+        if errors != "raise":
+            check_choice("errors", errors, get_args(Errors))
+        if estimate.design is None and with_target == (y is not None):
+            values = estimate.solution.predict_if_plain(X, y, estimate.options.settings)
+            if values is not None:
+                return values[:, 0] if estimate.layout.vector_target else values
+        if not has_dask(X, y):
+            data = read_rows(estimate, X, y, with_target=with_target, errors=errors)
+            return evaluate(estimate, data, errors=errors)
+        from .._sources.dask_predict import evaluate_lazily
+
+        result: Array = evaluate_lazily(estimate, X, y, with_target=with_target)
         return result
+
+    def predict(self, X: Any, *, errors: Errors = "raise") -> Array:
+        """X @ coef + intercept. A frame's columns are matched by name.
+
+        A missing value gives NaN if the fit had missing="drop", and raises otherwise. With
+        errors="nan", every row that cannot be predicted gives NaN. Lazy data give a lazy result.
+        """
+        return self._evaluate(X, None, errors, with_target=False)
+
+    def residuals(self, X: Any, y: Any = None, *, errors: Errors = "raise") -> Array:
+        """y - predict(X), unweighted. A formula's fit finds y in the data."""
+        return self._evaluate(X, y, errors, with_target=True)
+
+    def interval(
+        self,
+        X: Any,
+        kind: Literal["confidence", "prediction"] = "confidence",
+        alpha: float = 0.05,
+        *,
+        weights: Any = 1.0,
+    ) -> Array:
+        """Lines up with `predict(X)`, with a last axis for the two ends of a 1 - alpha interval.
+
+        A "confidence" interval is for the mean of y, and a "prediction" interval for one new
+        observation, whose analytic weight is `weights`. A row that the data do not determine,
+        such as an empty cell of a table, gives NaN.
+        """
+        return self._statistics.interval(read_rows(self._estimate, X), kind, alpha, weights)
 
     def summary(
         self, alpha: float = 0.05, *, target: str | int | None = None, max_rows: int | None = 100
@@ -38,7 +262,7 @@ class Fit(Inference):
         """
         from .._show.summary import summarise
 
-        return summarise(self, alpha, self._chosen_targets(target), max_rows)
+        return summarise(self._statistics, alpha, target, max_rows)
 
     def to_frame(self, alpha: float = 0.05, *, backend: str | None = None) -> Any:
         """The table of `summary` as a DataFrame, with a row for each target and term.
@@ -48,7 +272,7 @@ class Fit(Inference):
         from .._show.summary import coefficient_columns
         from .._show.tables import to_frame
 
-        return to_frame(coefficient_columns(self, alpha), backend)
+        return to_frame(coefficient_columns(self._statistics, alpha), backend)
 
     def plot(
         self, X: Any, y: Any = None, *, alpha: float = 0.05, target: str | int | None = None
@@ -61,7 +285,7 @@ class Fit(Inference):
         """
         from .._show.plot import plot
 
-        return plot(self, X, y, alpha, self._chosen_targets(target))
+        return plot(self._statistics, X, y, alpha, target)
 
     def __repr__(self) -> str:
         def shown(values: object) -> str:

@@ -1,14 +1,15 @@
 """`Fit.plot`: the line through one predictor's points, or else three diagnostic panels."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._data.inputs import to_floats
+from .._data.inputs import Data, to_floats
 from .._errors import require
 from .._formulas.design import FormulaDesign
 from .._stats.distributions import check_alpha
+from .._stats.prediction import evaluate, read_rows
+from .._stats.statistics import Statistics
 from .._types import Array
 from .point_cloud import POINT_COLOUR, draw_cloud
 from .report import printable
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from .._results.fit import Fit
 
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LINE_COLOUR = "#d1495b"
@@ -36,17 +36,18 @@ class _Curve(NamedTuple):
     band: Array | None  # (grid, targets, 2)
 
 
-def plot(fit: "Fit", X: Any, y: Any, alpha: float, targets: Sequence[int]) -> "Figure":
+def plot(fit: Statistics, X: Any, y: Any, alpha: float, target: Any) -> "Figure":
+    targets = fit.estimate.layout.chosen_targets(fit.estimate.solution.targets, target)
     pyplot = require("matplotlib.pyplot", "plot")
     check_alpha(alpha)
-    if y is None and fit._design is None:
+    if y is None and fit.estimate.design is None:
         raise TypeError("plot needs y as well as X. Only a formula's fit finds y in the data.")
     if len(targets) > _MOST_TARGETS:
         raise ValueError(f"{len(targets):,} targets are too many to draw. Pick one with target=.")
-    data = fit._read(X, y, with_target=True)
-    shape = (data.rows, len(fit.target_names))
-    residuals = fit._evaluate(data).reshape(shape)
-    fitted = fit._evaluate(data._replace(y=None)).reshape(shape)
+    data = read_rows(fit.estimate, X, y, with_target=True)
+    shape = (data.rows, len(fit.estimate.target_names))
+    residuals = evaluate(fit.estimate, data).reshape(shape)
+    fitted = evaluate(fit.estimate, data._replace(y=None)).reshape(shape)
     complete = np.isfinite(residuals).all(axis=1)
     if not complete.any():
         raise ValueError("There is nothing to draw: no row is complete.")
@@ -57,7 +58,7 @@ def plot(fit: "Fit", X: Any, y: Any, alpha: float, targets: Sequence[int]) -> "F
     panels, (width, height) = (1, (7, 4.6)) if curve else (3, (13, 4))
     figure: Figure = pyplot.figure(figsize=(width, height * len(targets)), layout="constrained")
     for axes, t in zip(figure.subplots(len(targets), panels, squeeze=False), targets, strict=True):
-        name, observed = fit.target_names[t], fitted[:, t] + residuals[:, t]
+        name, observed = fit.estimate.target_names[t], fitted[:, t] + residuals[:, t]
         if curve:
             _draw_curve(axes[0], curve, observed, t, alpha)
             _label(axes[0], "", curve.name, name)
@@ -87,13 +88,16 @@ def _label(axes: "Axes", title: str, x: str, y: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _find_curve(fit: "Fit", X: Any, rows: Any, fitted: Array, alpha: float) -> _Curve | None:
+def _find_curve(fit: Statistics, X: Any, rows: Any, fitted: Array, alpha: float) -> _Curve | None:
     """The fit as a function of its one predictor, or None if it is not one."""
-    is_formula = isinstance(fit._design, FormulaDesign)
-    if isinstance(fit._design, FormulaDesign):
-        predictor = fit._design.sole_predictor(X)
-    elif len(fit.names) == 1:
-        predictor = fit.names[0], to_floats(X, fit.names[0] if fit._layout.names else None)
+    is_formula = isinstance(fit.estimate.design, FormulaDesign)
+    if isinstance(fit.estimate.design, FormulaDesign):
+        predictor = fit.estimate.design.sole_predictor(X)
+    elif len(fit.estimate.names) == 1:
+        predictor = (
+            fit.estimate.names[0],
+            to_floats(X, fit.estimate.names[0] if fit.estimate.layout.names else None),
+        )
     else:
         predictor = None
     if predictor is None:
@@ -101,8 +105,11 @@ def _find_curve(fit: "Fit", X: Any, rows: Any, fitted: Array, alpha: float) -> _
     name, x = predictor[0], predictor[1][rows].astype(float, copy=False)
     grid = np.linspace(x.min(), x.max(), _CURVE_POINTS)
 
+    def as_rows(values: Array) -> Data:
+        return read_rows(fit.estimate, {name: values} if is_formula else values)
+
     def predicted(values: Array) -> Array:
-        return fit.predict({name: values} if is_formula else values).reshape(len(values), -1)
+        return evaluate(fit.estimate, as_rows(values)).reshape(len(values), -1)
 
     try:
         centre = predicted(grid)
@@ -114,15 +121,15 @@ def _find_curve(fit: "Fit", X: Any, rows: Any, fitted: Array, alpha: float) -> _
     if not np.all(gaps <= 1e-5 * np.abs(fitted[sample]).max(axis=0)):
         return None
     band = None
-    if fit._has_errors and not fit._options.ridge:
-        band = fit.interval({name: grid} if is_formula else grid, alpha=alpha)
+    if fit.has_errors and not fit.estimate.options.ridge:
+        band = fit.interval(as_rows(grid), "confidence", alpha, 1.0)
         band = band.reshape(len(grid), -1, 2)
     return _Curve(name, x, grid, centre, band)
 
 
 def _draw_curve(axes: "Axes", curve: _Curve, observed: Array, target: int, alpha: float) -> None:
     draw_cloud(axes, curve.x, observed)
-    axes.plot(curve.grid, curve.centre[:, target], color=_LINE_COLOUR, label="Fit")
+    axes.plot(curve.grid, curve.centre[:, target], color=_LINE_COLOUR, label=Statistics)
     if curve.band is not None:
         low, high = curve.band[:, target].T
         label = f"{100 - 100 * alpha:.10g}% confidence band"

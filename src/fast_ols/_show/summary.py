@@ -1,46 +1,46 @@
 """What a fit's summary and its table of coefficients say."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._errors import counted, listed
 from .._options import check_integer
+from .._stats.statistics import Statistics
 from .._stats.wald import INTERCEPT_NAME
 from .report import Section, Summary
-
-if TYPE_CHECKING:
-    from .._results.fit import Fit
 
 _MOST_TARGETS = 10
 _FORMATS = {"t_value": ".4g", "p_value": ".3g"}
 
 
-def _terms(fit: "Fit") -> list[str]:
-    return [INTERCEPT_NAME, *fit.names][fit._first_parameter :]
+def _terms(fit: Statistics) -> list[str]:
+    return [INTERCEPT_NAME, *fit.estimate.names][fit.first_parameter :]
 
 
-def _statistics(fit: "Fit", alpha: float) -> dict[str, Any]:
+def _statistics(fit: Statistics, alpha: float) -> dict[str, Any]:
     """Arrays with a row for each term and a column for each target."""
-    columns = {"coef": fit._parameters}
-    if not fit._options.ridge:
-        low, high = np.moveaxis(fit._conf_int(alpha), -1, 0)
-        columns |= {"stderr": fit._stderr, "t_value": fit._t_values, "p_value": fit._p_values}
+    columns = {"coef": fit.parameters}
+    if not fit.estimate.options.ridge:
+        low, high = np.moveaxis(fit.conf_int(alpha), -1, 0)
+        columns |= {"stderr": fit.stderr, "t_value": fit.t_values, "p_value": fit.p_values}
         columns |= {"conf_low": low, "conf_high": high}
-    return {name: values[fit._first_parameter :] for name, values in columns.items()}
+    return {name: values[fit.first_parameter :] for name, values in columns.items()}
 
 
-def coefficient_columns(fit: "Fit", alpha: float) -> dict[str, Any]:
+def coefficient_columns(fit: Statistics, alpha: float) -> dict[str, Any]:
     terms = _terms(fit)
     columns: dict[str, Any] = {}
-    if not fit._layout.vector_target:
-        columns["target"] = np.repeat(np.array(fit.target_names, object), len(terms)).tolist()
-    columns["term"] = terms * len(fit.target_names)
+    if not fit.estimate.layout.vector_target:
+        columns["target"] = np.repeat(
+            np.array(fit.estimate.target_names, object), len(terms)
+        ).tolist()
+    columns["term"] = terms * len(fit.estimate.target_names)
     return columns | {name: part.flatten("F") for name, part in _statistics(fit, alpha).items()}
 
 
-def summarise(fit: "Fit", alpha: float, targets: Sequence[int], max_rows: int | None) -> Summary:
+def summarise(fit: Statistics, alpha: float, target: Any, max_rows: int | None) -> Summary:
+    targets = fit.estimate.layout.chosen_targets(fit.estimate.solution.targets, target)
     terms, statistics = _terms(fit), _statistics(fit, alpha)
     notes = _notes(fit)
     rows: list[int | None] = list(range(len(terms)))
@@ -56,7 +56,7 @@ def summarise(fit: "Fit", alpha: float, targets: Sequence[int], max_rows: int | 
         )
 
     headings = ["", "coef"]
-    if not fit._options.ridge:
+    if not fit.estimate.options.ridge:
         headings += ["stderr", "t", "p", f"{50 * alpha:.10g}%", f"{100 - 50 * alpha:.10g}%"]
 
     def cells(row: int | None, target: int) -> list[str]:
@@ -82,21 +82,21 @@ def _count(value: float) -> str:
     return f"{int(value):,}" if value == int(value) else f"{value:,.6g}"
 
 
-def _title(fit: "Fit", target: int) -> str:
-    method = "Ridge regression" if fit._options.ridge else "Least squares"
-    return f"{method}: {fit.target_names[target]}"
+def _title(fit: Statistics, target: int) -> str:
+    method = "Ridge regression" if fit.estimate.options.ridge else "Least squares"
+    return f"{method}: {fit.estimate.target_names[target]}"
 
 
-def _facts(fit: "Fit", target: int) -> list[tuple[str, str]]:
+def _facts(fit: Statistics, target: int) -> list[tuple[str, str]]:
     def shown(values: Any, form: str = ".6g") -> str:
         return _shown(np.atleast_1d(values)[target], form)
 
     facts = [("Observations", _count(fit.n_obs))]
-    if fit._options.ridge:
+    if fit.estimate.options.ridge:
         # The penalty leaves no whole number of degrees of freedom to base the others on.
-        ridge = f"{float(fit._options.ridge):.6g}"
+        ridge = f"{float(fit.estimate.options.ridge):.6g}"
         return [*facts, ("Ridge", ridge), ("R-squared", shown(fit.r2)), ("RSS", shown(fit.rss))]
-    test = fit._overall_test
+    test = fit.overall_test
     return [
         *facts,
         ("Residual df", _count(fit.df_resid)),
@@ -111,11 +111,11 @@ def _facts(fit: "Fit", target: int) -> list[tuple[str, str]]:
     ]
 
 
-def _describe_errors(fit: "Fit") -> str:
-    options = fit._options
+def _describe_errors(fit: Statistics) -> str:
+    options = fit.estimate.options
     if options.ridge:
         return "A ridge fit has no standard errors, tests or intervals."
-    if not fit._has_errors:
+    if not fit.has_errors:
         return "There are no standard errors: the fit has no residual degrees of freedom."
     if fit.n_clusters:
         counts = " and ".join(f"{count:,}" for count in fit.n_clusters)
@@ -125,16 +125,16 @@ def _describe_errors(fit: "Fit") -> str:
     return f"Standard errors: {options.cov or 'classical'}."
 
 
-def _notes(fit: "Fit") -> list[str]:
+def _notes(fit: Statistics) -> list[str]:
     notes = [_describe_errors(fit)]
-    if fit.n_dropped:
-        notes.append(f"Dropped for missing values: {counted(fit.n_dropped, 'row')}.")
-    if fit._options.weight_type == "frequency":
-        notes.append(f"Frequency weights, on {counted(fit._solution.rows, 'row')}.")
-    if not fit._solution.holds_constant:
+    if dropped_rows := fit.estimate.solution.dropped:
+        notes.append(f"Dropped for missing values: {counted(dropped_rows, 'row')}.")
+    if fit.estimate.options.weight_type == "frequency":
+        notes.append(f"Frequency weights, on {counted(fit.estimate.solution.rows, 'row')}.")
+    if not fit.estimate.solution.holds_constant:
         notes.append("R-squared is uncentred: the model holds no constant.")
     if fit.dependent:
-        dropped = fit._options.collinear == "drop"
+        dropped = fit.estimate.options.collinear == "drop"
         outcome = "Each gets the coefficient 0." if dropped else "The slopes have the least norm."
         notes.append(f"Dependent columns: {listed(fit.dependent)}. {outcome}")
     return notes

@@ -7,8 +7,9 @@ from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from .._data import frames as data_frames
+from .._data.batch import Batch
 from .._data.inputs import Data, read_columns
-from .._data.labels import Labels, read_labels
+from .._types import Missing
 from .readers.iterables import has_cells, header_of
 from .readers.reader import Reader, find_columns
 
@@ -20,12 +21,6 @@ _MOST_OVERLAPPED_CELLS = 1 << 24
 _FEWEST_COPIED_COLUMNS = 48
 
 
-class Batch(NamedTuple):
-    data: Data
-    clusters: list[Labels]
-    first_row: int
-
-
 class Roles(NamedTuple):
     """Which columns of a source are what."""
 
@@ -34,16 +29,18 @@ class Roles(NamedTuple):
     weights: tuple[str, ...]
     cluster: tuple[str, ...]
     vector_target: bool
+    missing: Missing
     stored_index: frozenset[str] = frozenset()  # the source's, which its batches may not show
 
     @classmethod
-    def of(cls, x: Any, y: Any, weights: Any, cluster: Any) -> "Roles":
+    def of(cls, x: Any, y: Any, weights: Any, cluster: Any, missing: Missing) -> "Roles":
         return cls(
             None if x is None else _names(x, "x"),
             _names(y, "y"),
             () if weights is None else _names(weights, "weights", most=1),
             () if cluster is None else _names(cluster, "cluster", most=2),
             _is_name(y),
+            missing,
         )
 
     @property
@@ -62,13 +59,9 @@ class Roles(NamedTuple):
             read_columns(frame, "y", self.y)._replace(is_vector=self.vector_target),
             read_columns(frame, "weights", self.weights) if self.weights else None,
         )
-        clusters = [
-            read_labels(data_frames.wrap(frame, "source")[:, j].to_native(), "cluster", first_row)[
-                0
-            ]
-            for j in (find_columns(self.cluster, columns) if self.cluster and data.rows else ())
-        ]
-        return Batch(data, clusters, first_row)
+        places = find_columns(self.cluster, columns) if self.cluster and data.rows else ()
+        cluster = [data_frames.wrap(frame, "source")[:, j].to_native() for j in places] or None
+        return Batch.of(data, self.missing, first_row, cluster=cluster)
 
 
 def _is_name(value: object) -> bool:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._errors import require
-from .._results.estimate import Estimate
-from .._results.fit import Fit
+from .._stats.estimate import Estimate
+from .._stats.prediction import evaluate, read_rows
 from .._types import Array
-from .dask import copy_for_tasks
+from .dask import for_tasks
 from .pairing import are_partitioned_alike, is_frame, map_paired
 from .partitions import Partitions, placing
 
@@ -19,10 +19,12 @@ from .partitions import Partitions, placing
 def evaluate_lazily(fit: Estimate, X: Any, y: Any, *, with_target: bool) -> Any:
     """`predict`, or with a target `residuals`."""
     arguments = {"X": X} if y is None else {"X": X, "y": y}
-    task = partial(_evaluate_piece, copy_for_tasks(fit), with_target)
+    task = partial(
+        _evaluate_piece, fit._replace(options=for_tasks(fit.options), covariance=None), with_target
+    )
     if are_partitioned_alike([*arguments.values()]):
         _check_columns(fit, arguments, with_target)
-        targets = () if fit._layout.vector_target else fit.target_names
+        targets = () if fit.layout.vector_target else fit.target_names
         label = partial(_labelled, targets, "residual" if with_target else "predicted")
         meta = label(np.empty((0, len(targets)) if targets else 0), X._meta.index)
         return map_paired(partial(_evaluate_frame, task, label), arguments, meta)
@@ -36,7 +38,7 @@ def evaluate_lazily(fit: Estimate, X: Any, y: Any, *, with_target: bool) -> Any:
             "to_dask_array(lengths=True) on frames."
         )
     name = f"fast_ols-predict-{uuid.uuid4().hex}"
-    width = () if fit._layout.vector_target else ((fit._solution.targets,),)
+    width = () if fit.layout.vector_target else ((fit.solution.targets,),)
     layer: dict[Any, Any] = {
         (name, number, *[0] * len(width)): (partial(task, number, piece.first_row), *piece.keys)
         for number, piece in enumerate(pieces)
@@ -50,11 +52,11 @@ def evaluate_lazily(fit: Estimate, X: Any, y: Any, *, with_target: bool) -> Any:
 
 def _check_columns(fit: Estimate, arguments: dict[str, Any], with_target: bool) -> None:
     """Refuses the wrong columns at once, by reading none of the rows."""
-    if fit._design is not None:
+    if fit.design is not None:
         return
     empty = [_without_rows(value) for value in arguments.values()]
     if all(value is not None for value in empty):
-        fit._read(*empty, with_target=with_target)
+        read_rows(fit, *empty, with_target=with_target)
 
 
 def _without_rows(value: Any) -> Any:
@@ -65,10 +67,10 @@ def _without_rows(value: Any) -> Any:
 
 
 def _evaluate_piece(
-    fit: Fit, with_target: bool, number: int | None, first_row: int | None, *blocks: Any
+    fit: Estimate, with_target: bool, number: int | None, first_row: int | None, *blocks: Any
 ) -> Array:
     with placing(number, first_row):
-        return fit._evaluate(fit._read(*blocks, with_target=with_target), first_row or 0)
+        return evaluate(fit, read_rows(fit, *blocks, with_target=with_target), first_row or 0)
 
 
 def _evaluate_frame(task: Callable[..., Array], label: Callable[..., Any], *frames: Any) -> Any:

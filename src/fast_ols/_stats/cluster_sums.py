@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from .. import _core
 from .._data.inputs import Data
 from .._data.labels import Labels, combine, read_labels
-from .._results.fit import Fit
 from .._types import Array
-from .robust import Spread, finish_clusters
+from .statistics import Statistics
 
 
 class _Table(NamedTuple):
@@ -27,14 +26,14 @@ class ClusterSums(NamedTuple):
     tables: tuple[_Table, ...]
 
     @classmethod
-    def of(cls, fit: Fit, data: Data, clusters: Sequence[Labels]) -> "ClusterSums":
+    def of(cls, fit: Statistics, data: Data, clusters: Sequence[Labels]) -> "ClusterSums":
         keys: list[tuple[NDArray[Any], ...]] = [(labels.keys,) for labels in clusters]
         if len(clusters) == 2:
             pairs = combine(*clusters)
             keys.append(tuple(one.keys[pairs.keys[:, j]] for j, one in enumerate(clusters)))
             clusters = [*clusters, pairs]
         codes = [(labels.codes, len(labels.keys)) for labels in clusters]
-        return cls(tuple(map(_Table, keys, fit._basis.cluster_sums(*data.blocks, codes)[0])))
+        return cls(tuple(map(_Table, keys, fit.basis.cluster_sums(*data.blocks, codes)[0])))
 
     @classmethod
     def merged(cls, parts: Sequence["ClusterSums"]) -> "ClusterSums":
@@ -43,9 +42,6 @@ class ClusterSums(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.tables[-1].sums)
-
-    def finish(self, fit: Fit) -> Spread:
-        return finish_clusters(fit, [table.sums for table in self.tables])
 
 
 def _merged(tables: Sequence[_Table]) -> _Table:

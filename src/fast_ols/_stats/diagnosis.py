@@ -1,47 +1,35 @@
 """What to tell the user about one fit or many: no rows, dependent columns, or lost digits."""
 
-import math
-from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _core
 from .._errors import AccuracyWarning, RankWarning, counted, listed, warn
+from .estimate import Status
+from .statistics import Statistics
 
 if TYPE_CHECKING:
-    from .._results.fit import Fit
     from .._results.fits import Fits
 
-# Above this condition number the promise is QR's: an error of 10·κ roundoffs. It equals
-# kWarnedCondition in cpp/core/support/tolerances.hpp.
-_FULLY_ACCURATE_CONDITION = 1e9
 _CONDITION_REMEDY = (
     "Remove or combine similar columns, centre powers before forming them, or set ridge."
 )
 
 
-class Status(IntEnum):
-    """As in cpp/core/solve/solution.hpp."""
-
-    DETERMINED = 0
-    UNDETERMINED = 1
-    DEPENDENT = 2
-    VACANT = 3
-
-
-def diagnose(fit: "Fit") -> None:
-    solution = fit._solution
+def diagnose(fit: Statistics) -> None:
+    solution = fit.estimate.solution
     if solution.rows == 0:
         cause = "has a missing value or a zero weight" if solution.dropped else "has zero weight"
         raise ValueError(f"No rows are left to fit: every row {cause}.")
-    if solution.status().max(initial=0) >= Status.DEPENDENT:
-        if fit._options.collinear == "raise":
+    if solution.rank < solution.features and fit.dependent:
+        if fit.estimate.options.collinear == "raise":
             raise ValueError(
                 f'{_describe_rank(fit)} Remove columns, or pass collinear="min_norm" or "drop".'
             )
         warn(f"{_describe_rank(fit)} {_describe_outcome(fit)}", RankWarning)
-    if solution.may_lose_digits() and fit.condition > _FULLY_ACCURATE_CONDITION:
-        digits = _digits_left(fit.condition)
+    if solution.may_lose_digits() and fit.condition > _core.WARNED_CONDITION:
+        digits = _core.sure_digits(fit.condition)
         cause = f"The columns of X are nearly dependent (condition number {fit.condition:.1e})"
         if digits < 1:
             raise ValueError(
@@ -54,10 +42,10 @@ def diagnose(fit: "Fit") -> None:
 def diagnose_many(fits: "Fits", min_obs: int = 0) -> None:
     """One warning of each kind. A window below `min_obs` is NaN by request, and needs none."""
     _diagnose_ranks(fits, min_obs)
-    poor = fits.condition > _FULLY_ACCURATE_CONDITION
+    poor = fits.condition > _core.WARNED_CONDITION
     if not poor.any():
         return
-    digits = _digits_left(fits.condition[poor].max())
+    digits = _core.sure_digits(fits.condition[poor].max())
     if digits > 0:
         outcome = f"Trust about {counted(digits, 'digit')} of the worst"
     else:
@@ -106,21 +94,17 @@ def _name_fit(fits: "Fits", place: int) -> str:
     return f"group {', '.join(shown)}"
 
 
-def _digits_left(condition: float) -> int:
-    return math.floor(-math.log10(10 * condition * 2.0**-53))
-
-
-def _name_columns(fit: "Fit", status: Status) -> str:
+def _name_columns(fit: Statistics, status: Status) -> str:
     """The columns that have this status. Empty if there are none."""
-    places: Any = np.flatnonzero(fit._solution.status() == status)
+    places: Any = np.flatnonzero(fit.estimate.solution.status() == status)
     if not len(places):
         return ""
     noun = "column" if len(places) == 1 else "columns"
-    return f"{noun} {listed(places, names=fit._layout.names)}"
+    return f"{noun} {listed(places, names=fit.estimate.layout.names)}"
 
 
-def _describe_rank(fit: "Fit") -> str:
-    solution, intercept = fit._solution, fit._options.intercept
+def _describe_rank(fit: Statistics) -> str:
+    solution, intercept = fit.estimate.solution, fit.estimate.options.intercept
     parameters = solution.features + intercept
     remark = ", counting the intercept" if intercept else ""
     parts = [f"X has rank {fit.rank:,} of {parameters:,}{remark}."]
@@ -136,8 +120,8 @@ def _describe_rank(fit: "Fit") -> str:
     return " ".join(parts)
 
 
-def _describe_outcome(fit: "Fit") -> str:
-    if fit._options.collinear == "drop" or not _name_columns(fit, Status.DEPENDENT):
+def _describe_outcome(fit: Statistics) -> str:
+    if fit.estimate.options.collinear == "drop" or not _name_columns(fit, Status.DEPENDENT):
         return "Each such column gets the coefficient 0. Remove it to end this warning."
     return (
         "These are the slopes of least norm. Remove the dependent columns, set ridge, or pass "

@@ -1,19 +1,19 @@
-"""Robust and clustered covariances: the core's second pass, and its small-sample factors."""
+"""Robust and clustered covariances, each as a sum over batches, a merge and a finish."""
 
+import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import reduce
+from typing import Any, Protocol
 
 import numpy as np
 
 from .. import _core
-from .._data.inputs import Data, check_aligned
-from .._data.labels import Labels, combine, read_labels
+from .._data.batch import Batch
 from .._errors import AccuracyWarning, warn
 from .._types import Array
-
-if TYPE_CHECKING:
-    from .._results.fit import Fit
+from .cluster_sums import ClusterSums
+from .covariance import Covariance
+from .statistics import Statistics
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 # The share of a standard error that the fit's own rounding may be, from float64 and float32 sums.
@@ -22,127 +22,96 @@ _MOST_ROUNDING, _MOST_SINGLE_ROUNDING = 3e-9, 1e-5
 _LEAST_DOUBLE_NOISE, _LEAST_SINGLE_NOISE = 1e-20, 1e-10
 
 
-@dataclass(frozen=True)
-class Spread:
-    """A covariance for each target, in the core's scale. Those of separate rows add up."""
-
-    meat: Array  # (k, rank, rank), in the fit's orthonormal basis
-    covariance: Array  # (k, 1 + p, 1 + p)
-    clusters: tuple[int, ...] = ()
-
-    @classmethod
-    def of(cls, pairs: Sequence[tuple[Array, Array]]) -> "Spread":
-        return cls(np.stack([pair[0] for pair in pairs]), np.stack([pair[1] for pair in pairs]))
-
-    @property
-    def variances(self) -> Array:
-        return np.diagonal(self.covariance, axis1=1, axis2=2)
-
-    def __add__(self, other: "Spread") -> "Spread":
-        return Spread(self.meat + other.meat, self.covariance + other.covariance)
-
-    def __mul__(self, factor: float) -> "Spread":
-        return Spread(self.meat * factor, self.covariance * factor)
+class Method(Protocol):
+    def of_batch(self, batch: Batch) -> Any: ...
+    def merge(self, parts: Sequence[Any]) -> Any: ...
+    def finish(self, total: Any) -> Covariance: ...
 
 
-def read_clusters(cluster: Any, data: Data, first_row: int = 0) -> list[Labels]:
-    columns = read_labels(cluster, "cluster", first_row)
-    if not 1 <= len(columns) <= 2:
-        raise ValueError(f"cluster has {len(columns)} columns of labels, but may have one or two.")
-    for labels in columns:
-        check_aligned({**data.named(), "cluster": labels})
-    return columns
+def choose(fit: Statistics) -> Method:
+    if fit.estimate.options.clustered:
+        return _Clustered(fit)
+    return _NeweyWest(fit) if fit.estimate.options.cov == "HAC" else _ByRow(fit)
 
 
-def second_pass(fit: "Fit", data: Data, clusters: Sequence[Labels]) -> Spread | None:
-    """The covariance that the fit's options ask for, from rows that are all at hand.
+class _ByRow:
+    def __init__(self, fit: Statistics) -> None:
+        self._fit = fit
 
-    None if it needs a fit in extended precision.
-    """
-    error = np.zeros(1)
-    if clusters:
-        spread, error = _clustered(fit, data, clusters)
-    elif fit._options.cov == "HAC":
-        window = start_window(fit)
-        window.add(*data.blocks)
-        spread = finish_window(fit, window)
-    else:
-        spread = finish_rows(fit, row_spread(fit, data))
-    return None if _shows_rounding(fit, spread, error) else _warn_if_negative(spread)
+    def of_batch(self, batch: Batch) -> Covariance:
+        power = _LEVERAGE_POWERS[str(self._fit.estimate.options.cov)]
+        return Covariance.of(self._fit.basis.row_spread(*batch.data.blocks, power))
+
+    def merge(self, parts: Sequence[Covariance]) -> Covariance:
+        return reduce(operator.add, parts)
+
+    def finish(self, total: Covariance) -> Covariance:
+        fit = self._fit
+        return total * (fit.n_obs / fit.df_resid) if fit.estimate.options.cov == "HC1" else total
 
 
-def _shows_rounding(fit: "Fit", spread: Spread, squared_error: Array) -> bool:
+class _NeweyWest:
+    def __init__(self, fit: Statistics) -> None:
+        self._lags = lags = int(fit.estimate.options.lags or 0)
+        if lags >= fit.n_obs:
+            raise ValueError(f"lags={lags} must be less than the number of rows, {fit.n_obs}.")
+        self._window = _core.NeweyWest(fit.basis, lags)
+
+    def of_batch(self, batch: Batch) -> bool:
+        self._window.add(*batch.data.blocks)
+        return True
+
+    def merge(self, parts: Sequence[bool]) -> bool:
+        return True
+
+    def finish(self, total: bool) -> Covariance:
+        return Covariance.of(self._window.finish()) * (1 / (self._lags + 1))
+
+
+class _Clustered:
+    def __init__(self, fit: Statistics) -> None:
+        self._fit = fit
+
+    def of_batch(self, batch: Batch) -> list[ClusterSums]:
+        return [ClusterSums.of(self._fit, batch.data, batch.clusters)]
+
+    def merge(self, parts: Sequence[list[ClusterSums]]) -> list[ClusterSums]:
+        first, *later = tables = [table for part in parts for table in part]
+        # Merging at every batch would take time in proportion to batches × clusters.
+        return [ClusterSums.merged(tables)] if sum(t.size for t in later) > first.size else tables
+
+    def finish(self, total: list[ClusterSums]) -> Covariance:
+        sums = [table.sums for table in ClusterSums.merged(total).tables]
+        return _combine_clusters(self._fit, sums, None)
+
+
+def shows_rounding(fit: Statistics, spread: Covariance) -> bool:
     """Whether a small variance may show the rounding of the fit, which follows the largest ones.
 
     `squared_error` is that of each target's coefficients in the basis, where it matters.
     """
-    solution = fit._solution
+    solution = fit.estimate.solution
     if solution.noise < _LEAST_DOUBLE_NOISE:
         return False
     allowed = _MOST_ROUNDING if solution.noise < _LEAST_SINGLE_NOISE else _MOST_SINGLE_ROUNDING
     # A leak from other rows enters in full only where rows are added before they are squared.
-    squared_allowed = allowed if fit._options.cov in _LEVERAGE_POWERS else allowed**2
+    squared_allowed = allowed if fit.estimate.options.cov in _LEVERAGE_POWERS else allowed**2
     largest = np.diagonal(spread.meat, axis1=1, axis2=2).max(axis=1, initial=0)
-    leaks = squared_error + largest * (solution.noise * solution.inverse_norm) ** 2
-    errors = np.outer(leaks, np.square(fit._root).sum(axis=1))
+    leaks = (
+        largest * (solution.noise * solution.inverse_norm * (1 + 30 * bool(spread.clusters))) ** 2
+    )
+    errors = np.outer(leaks, np.square(fit.root).sum(axis=1))
     return bool((errors > squared_allowed * np.abs(spread.variances)).any())
 
 
-def row_spread(fit: "Fit", data: Data) -> Spread:
-    """These rows' part of HC0 to HC3. Add up the parts, and pass them to `finish_rows`."""
-    return Spread.of(fit._basis.row_spread(*data.blocks, _LEVERAGE_POWERS[str(fit._options.cov)]))
-
-
-def finish_rows(fit: "Fit", spread: Spread) -> Spread:
-    return spread * (fit.n_obs / fit.df_resid) if fit._options.cov == "HC1" else spread
-
-
-def start_window(fit: "Fit") -> _core.NeweyWest:
-    """Add the rows to this in time order, and pass it to `finish_window`."""
-    lags = int(fit._options.lags or 0)
-    if lags >= fit.n_obs:
-        raise ValueError(f"lags={lags} must be less than the number of rows, {fit.n_obs}.")
-    return _core.NeweyWest(fit._basis, lags)
-
-
-def finish_window(fit: "Fit", window: _core.NeweyWest) -> Spread:
-    return Spread.of(window.finish()) * (1 / (int(fit._options.lags or 0) + 1))
-
-
-def _clustered(fit: "Fit", data: Data, clusters: Sequence[Labels]) -> tuple[Spread, Array]:
-    codes = [(labels.codes, len(labels.keys)) for labels in clusters]
-    if len(clusters) == 2:
-        codes.append(_shared_pairs(*clusters))
-    sums, lone = fit._basis.cluster_sums(*data.blocks, codes)
-    spread = _combine_clusters(fit, sums, Spread.of(lone) if len(clusters) == 2 else None)
-    # An exact fit's scores add up to zero, so their total is its error.
-    totals = sums[0][:, 1:].sum(axis=0).reshape(len(spread.meat), -1)
-    return spread, np.square(totals).sum(axis=1)
-
-
-def _shared_pairs(first: Labels, second: Labels) -> tuple[Any, int]:
-    """Codes for the pairs of labels that several rows have, or else -1, and their count."""
-    # In a panel most pairs of labels have one row, and a sum for each would be a copy of X.
-    pairs = combine(first, second).codes
-    is_shared = np.bincount(pairs) > 1
-    renumbered = np.where(is_shared, np.cumsum(is_shared, dtype=np.int32) - 1, np.int32(-1))
-    return renumbered[pairs], int(is_shared.sum())
-
-
-def finish_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None = None) -> Spread:
-    """From the core's sums for one clustering, or for two and then their pairs.
-
-    `lone` covers the rows that are in no sum of the pairs, each a cluster of its own.
-    """
-    return _warn_if_negative(_combine_clusters(fit, sums, lone))
-
-
-def _combine_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None) -> Spread:
-    spreads = [Spread.of(fit._basis.cluster_spread(part)) for part in sums]
+def _combine_clusters(
+    fit: Statistics, sums: Sequence[Array], lone: Covariance | None
+) -> Covariance:
+    spreads = [Covariance.of(fit.basis.cluster_spread(part)) for part in sums]
     counts = [int(np.count_nonzero(part[:, 0])) for part in sums]
     if lone is not None:
         spreads[-1] += lone
-        counts[-1] += fit._solution.rows - int(sums[-1][:, 0].sum())
+        counts[-1] += fit.estimate.solution.rows - int(sums[-1][:, 0].sum())
     if min(counts) < 2:
         raise ValueError("cluster has a single cluster. Clustered errors need two or more.")
     first, *others = (
@@ -150,10 +119,10 @@ def _combine_clusters(fit: "Fit", sums: Sequence[Array], lone: Spread | None) ->
         for spread, count, sign in zip(spreads, counts, (1, 1, -1), strict=False)
     )
     total = sum(others, first)
-    return Spread(total.meat, total.covariance, tuple(counts[:2]))
+    return Covariance(total.meat, total.covariance, tuple(counts[:2]))
 
 
-def _warn_if_negative(spread: Spread) -> Spread:
+def warn_if_negative(spread: Covariance) -> Covariance:
     if len(spread.clusters) == 2 and (spread.variances < 0).any():
         warn(
             "Two-way clustering gave a negative variance, so that standard error is NaN. "

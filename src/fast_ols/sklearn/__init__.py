@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from .._api.fit import fit_data, fit_totals
+from .._api.driver import estimate_rows, estimate_totals
 from .._data import frames
+from .._data.batch import Batch
 from .._data.inputs import Columns, Data, check_shapes, read_columns, refuse_dask, to_numbers
 from .._data.totals import Totals
 from .._errors import require
 from .._options import Options, check_choice
-from .._results.fit import Fit
+from .._results.fit import Fit, statistics_of
+from .._sources.source import InMemory
+from .._stats.prediction import evaluate
 from .._types import Array
 from . import _sparse, _sparse_wide
 from ._singular import singular_values
@@ -42,7 +45,8 @@ class _Solved(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fit) -> "_Solved":
-        return cls(fit._solution.slopes(), fit._solution.intercepts(), fit._solution.rank, fit)
+        solution = statistics_of(fit).estimate.solution
+        return cls(solution.slopes(), solution.intercepts(), solution.rank, fit)
 
 
 class _LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -71,10 +75,14 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
         # The fit reads in place and keeps the digits of offset columns, but coef_ may be edited.
         if fit is None or not self._matches(fit):
             return np.asarray(check_array(X) @ coef.T + self.intercept_)
-        return np.reshape(fit._evaluate(Data(x)), (x.rows, *coef.shape[:-1]))
+        return np.reshape(
+            evaluate(statistics_of(fit).estimate, Data(x)), (x.rows, *coef.shape[:-1])
+        )
 
     def _matches(self, fit: Fit) -> bool:
-        same = np.array_equal(np.atleast_2d(self.coef_).T, fit._solution.slopes())
+        same = np.array_equal(
+            np.atleast_2d(self.coef_).T, statistics_of(fit).estimate.solution.slopes()
+        )
         return same and bool(np.all(self.intercept_ == fit.intercept))
 
     def _learn(self, X: Any, y: Any, weights: Any, *, in_pieces: bool) -> Self:
@@ -156,7 +164,7 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
 
 
 def _solve_totals(totals: Totals, options: Options) -> _Solved:
-    return _Solved.of(fit_totals(totals, options))
+    return _Solved.of(Fit(estimate_totals(totals, options)))
 
 
 def _solve_wide(data: Data, options: Options) -> _Solved:
@@ -164,7 +172,7 @@ def _solve_wide(data: Data, options: Options) -> _Solved:
         if (solved := _sparse_wide.solve(data, options)) is not None:
             return _Solved(*solved)
         data = data._replace(x=read_columns(data.x.blocks.toarray(), "X"))
-    return _Solved.of(fit_data(data, options))
+    return _Solved.of(Fit(estimate_rows(InMemory(Batch(data)), options)))
 
 
 class LinearRegression(_LeastSquares):
@@ -211,7 +219,7 @@ class LinearRegression(_LeastSquares):
             raise AttributeError(
                 "singular_ is not kept for large sparse X with more columns than rows."
             )
-        return singular_values(self.result_)
+        return singular_values(statistics_of(self.result_))
 
 
 class Ridge(_LeastSquares):

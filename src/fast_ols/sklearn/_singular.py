@@ -2,30 +2,30 @@
 
 import numpy as np
 
-from .._results.fit import Fit
-from .._stats.diagnosis import Status
+from .._stats.estimate import Status
+from .._stats.statistics import Statistics
 from .._types import Array
 
 
-def singular_values(fit: Fit) -> Array:
+def singular_values(fit: Statistics) -> Array:
     """The min(n, p) singular values of X, weighted and centred as in the fit, largest first.
 
     With dependent columns or more columns than rows, those under 1e-8 of the largest are rough.
     """
     from scipy.linalg import solve_triangular
 
-    solution = fit._solution
+    solution = fit.estimate.solution
     gram, exponents = solution.state()["gram"][..., 0], solution.exponents()[: solution.features]
     largest = exponents.max()
     if solution.through_rows:
         squares = np.linalg.eigvalsh(gram)
-        if fit._options.intercept:
+        if fit.estimate.options.intercept:
             # Centring leaves a zero eigenvalue, and the core puts the mean of all in its place.
             squares[np.abs(squares - squares.sum() / (len(gram) + 1)).argmin()] = 0
         values = np.sqrt(np.sort(np.maximum(squares, 0))[::-1])
     else:
         # X = Q·R. The Gram matrix would cost the small values half their digits, and R does not.
-        inverse = fit._root[1:, int(fit._options.intercept) :]
+        inverse = fit.root[1:, int(fit.estimate.options.intercept) :]
         independent = solution.status() < Status.DEPENDENT
         factor = inverse.T @ gram
         factor[:, independent] = solve_triangular(inverse[independent], np.eye(solution.rank))

@@ -1,0 +1,32 @@
+"""Predictions and residuals of new rows."""
+
+from typing import Any
+
+from .._data.inputs import Data, read_new
+from .._types import Array, Errors
+from .estimate import Estimate
+
+
+def read_rows(
+    estimate: Estimate,
+    X: Any,
+    y: Any = None,
+    *,
+    with_target: bool = False,
+    errors: Errors = "raise",
+) -> Data:
+    """New rows in the columns of the fit."""
+    if estimate.design is not None:
+        return estimate.design.read(X, y, with_target=with_target)
+    widths = estimate.solution.features, estimate.solution.targets
+    return read_new(X, y, estimate.layout, widths, with_target=with_target)
+
+
+def evaluate(
+    estimate: Estimate, data: Data, first_row: int = 0, *, errors: Errors = "raise"
+) -> Array:
+    """Predictions, or residuals if `data` has targets. `first_row` is for messages."""
+    options = estimate.options.lenient if errors == "nan" else estimate.options
+    with data.explaining(first_row):
+        values = estimate.solution.predict(*data.blocks[:2], options.settings)
+    return values[:, 0] if estimate.layout.vector_target else values
