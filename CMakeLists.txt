@@ -29,6 +29,10 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wn
 include_directories(cpp)
 if(FAST_OLS_WERROR)
   add_compile_options(-Werror)
+  # Newer GCCs say this of any std::optional that holds a shared_ptr.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    add_compile_options(-Wno-maybe-uninitialized)
+  endif()
 endif()
 if(FAST_OLS_SANITIZE)
   add_compile_options(-fsanitize=${FAST_OLS_SANITIZE} -fno-sanitize-recover=all -g1)
@@ -51,7 +55,11 @@ file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE core)
 # Optimising pybind11 further takes long and gains nothing. A few loops check every row's code.
-target_compile_options(_core PRIVATE -O1 -ftree-vectorize)
+if(FAST_OLS_SANITIZE)
+  target_compile_options(_core PRIVATE -O0)
+else()
+  target_compile_options(_core PRIVATE -O1 -ftree-vectorize)
+endif()
 install(TARGETS _core DESTINATION fast_ols)
 
 # One build of the kernel source: float64 lanes, vector registers, and compiler flags.

@@ -16,6 +16,20 @@ from fast_ols import _core
 pytest.register_assert_rewrite("exact", "problems")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--core-files",
+        action="store_true",
+        help="collect only files with core tests, since the others import optional packages",
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("--core-files") and collection_path.match("test_*.py"):
+        return b"pytest.mark.core" not in collection_path.read_bytes() or None
+    return None
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("linux") and sys.platform != "linux":
         pytest.skip(f"{item.name} needs Linux's /proc or CPU affinity")
