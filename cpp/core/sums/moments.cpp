@@ -8,6 +8,9 @@
 namespace fast_ols {
 namespace {
 
+// In place of a feature, `select_features` takes this for a column of zeros.
+constexpr Index kZeroColumn = -1;
+
 // Adds a[i]·b[j] to every centred product of the given columns.
 void add_outer_product(const Moments& moments, Range columns, const View& a, const View& b) {
   const Index p = moments.features;
@@ -219,7 +222,8 @@ bool are_alike(const Moments& a, const Moments& other) {
 Moments select_features(const Moments& moments, const std::vector<Index>& features) {
   const Index p = std::ssize(features), columns = p + moments.targets;
   for (Index feature : features) {
-    if (feature < 0 || feature >= moments.features) throw std::out_of_range("no such column");
+    if (feature < kZeroColumn || feature >= moments.features)
+      throw std::out_of_range("no such column");
   }
   Moments result{p,
                  moments.targets,
@@ -231,11 +235,13 @@ Moments select_features(const Moments& moments, const std::vector<Index>& featur
   result.products.set(0, 0, moments.weight());
   for (Index j = 0; j < columns; ++j) {
     const Index from = j < p ? features[j] : moments.features + j - p;
+    if (from == kZeroColumn) continue;
     result.scaling.centre[j] = moments.scaling.centre[from];
     result.scaling.exponent[j] = moments.scaling.exponent[from];
     result.stored_unit[j] = moments.stored_unit[from];
     result.products.set(0, 1 + j, moments.mean_remainder(from));
     for (Index i = 0; i < p; ++i) {
+      if (features[i] == kZeroColumn) continue;
       result.products.set(1 + i, 1 + j, moments.products.get(1 + features[i], 1 + from));
     }
   }

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from .._options import Options
 from .._results.fit import Fit
-from .._sources.batches import Roles
+from .._sources.roles import Roles
 from .._sources.stream_source import StreamSource
 from .._sources.streams import open_source
 from .._types import Collinear, Cov, Missing, WeightType
@@ -49,7 +49,15 @@ def fit_stream(
         missing=missing, collinear=collinear, precision=precision, threads=threads,
         clustered=cluster is not None,
     )  # fmt: skip
+    rows = stream_rows(source, x, y, weights, missing, progress, cluster=cluster)
+    return Fit(estimate_rows(rows, options))
+
+
+def stream_rows(
+    source: Any, x: Any, y: Any, weights: Any, missing: Missing, progress: Any, **labels: Any
+) -> StreamSource:
+    """Checks the arguments, and reads nothing. `labels` names columns for `Batch.of`."""
     if not isinstance(progress, bool | None):
         raise TypeError(f"progress must be True, False or None, not {progress!r}.")
-    roles = Roles.of(x, y, weights, cluster, missing)
-    return Fit(estimate_rows(StreamSource(open_source(source), roles, progress), options))
+    reader = open_source(source)
+    return StreamSource(reader, Roles(reader, x, y, weights, missing, labels), progress)

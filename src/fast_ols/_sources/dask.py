@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from .._data.batch import Batch
 from .._data.frames import row_labels
@@ -26,26 +26,21 @@ def for_tasks(options: Options) -> Options:
     return replace(options, threads=options.threads or 1)
 
 
-class DaskSource:
+class PartitionSource:
     is_repeatable, is_ordered = True, False
 
-    def __init__(self, missing: Missing, **given: Any) -> None:
-        """`given` holds the arguments of `fit` that have a value for each row, or are None."""
-        arguments: dict[str, Any] = {}
-        for name, value in given.items():
-            is_several = (
-                isinstance(value, list | tuple) and value and getattr(value[0], "shape", ())
-            )
-            if is_several and name not in ("X", "y", "weights"):
-                arguments |= {f"{name}[{j}]": column for j, column in enumerate(value)}
-            elif value is not None or name in ("X", "y"):
-                arguments[name] = value
-        self._partitions = Partitions(arguments)
-        self._read = partial(_read_piece, missing, list(arguments))
+    def __init__(self, arguments: dict[str, Any], read: Callable[..., Any]) -> None:
+        """`read` makes a batch from a piece of each argument, and then their first row."""
+        self._partitions, self._read = Partitions(arguments), read
         self._pieces = self._partitions.pieces()
 
     def task_options(self, options: Options) -> Options:
         return for_tasks(options)
+
+    def with_positions(self) -> Self:
+        if self._pieces is None or self._pieces[0].first_row is None:
+            self._pieces = self._partitions.measured_pieces()
+        return self
 
     def reduce(
         self, of_batch: Callable[[Batch], Part], merge: Callable[[Sequence[Part]], Part], title: str
@@ -65,9 +60,9 @@ class DaskSource:
 
     def _run(self, pieces: list[Piece], of_batch: Any, merge: Any) -> _Found:
         partitions = self._partitions
-        shared = partitions.constant(of_batch)
+        shared = partitions.constant((self._read, of_batch))
         keys = [
-            partitions.add(partial(self._read, number, piece.first_row), shared, *piece.keys)
+            partitions.add(partial(_of_piece, number, piece.first_row), shared, *piece.keys)
             for number, piece in enumerate(pieces)
         ]
         found: _Found = partitions.compute(partitions.reduce(partial(_merge, merge), keys))
@@ -77,14 +72,34 @@ class DaskSource:
         return "X is empty: none of its partitions has a row."
 
 
-def _read_piece(
-    missing: Missing,
-    names: Sequence[str],
-    number: int,
-    first_row: int | None,
-    of_batch: Callable[[Batch], Any],
-    *blocks: Any,
-) -> _Found:
+class DaskSource(PartitionSource):
+    def __init__(self, missing: Missing, **given: Any) -> None:
+        """`given` holds the arguments of `fit` that have a value for each row, or are None."""
+        arguments: dict[str, Any] = {}
+        for name, value in given.items():
+            is_several = (
+                isinstance(value, list | tuple) and value and getattr(value[0], "shape", ())
+            )
+            if is_several and name not in ("X", "y", "weights"):
+                arguments |= {f"{name}[{j}]": column for j, column in enumerate(value)}
+            elif value is not None or name in ("X", "y"):
+                arguments[name] = value
+        super().__init__(arguments, partial(_read_arguments, missing, list(arguments)))
+
+
+def _read_arguments(missing: Missing, names: Sequence[str], *values: Any) -> Batch:
+    *blocks, first_row = values
+    given: dict[str, Any] = {}
+    for name, block in zip(names, blocks, strict=True):
+        if name.endswith("]"):
+            given.setdefault(name.partition("[")[0], []).append(block)
+        else:
+            given[name] = block
+    data = read(given.pop("X"), given.pop("y"), given.pop("weights", None))
+    return Batch.of(data, missing, first_row, **given)
+
+
+def _of_piece(number: int, first_row: int | None, steps: tuple[Any, Any], *blocks: Any) -> _Found:
     lengths = {block.shape[0] if hasattr(block, "shape") else len(block) for block in blocks}
     if len(lengths) > 1 or 0 in lengths:
         return _Found(is_aligned=len(lengths) == 1)
@@ -92,15 +107,9 @@ def _read_piece(
     indexes = [index for index in map(row_labels, blocks) if index is not None]
     if first_row is None and not all(index.equals(indexes[0]) for index in indexes[1:]):
         return _Found(is_aligned=False)
-    given: dict[str, Any] = {}
-    for name, block in zip(names, blocks, strict=True):
-        if name.endswith("]"):
-            given.setdefault(name.partition("[")[0], []).append(block)
-        else:
-            given[name] = block
+    read_blocks, of_batch = steps
     with placing(number, first_row):
-        data = read(given.pop("X"), given.pop("y"), given.pop("weights", None))
-        return _Found((of_batch(Batch.of(data, missing, first_row or 0, **given)),))
+        return _Found((of_batch(read_blocks(*blocks, first_row or 0)),))
 
 
 def _merge(merge: Callable[[Sequence[Any]], Any], *found: _Found) -> _Found:

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from .._data import frames as data_frames
+from .._data.batch import Batch
 from .._lazy import lazy
-from .batches import placing_batch
+from .dask import PartitionSource
 from .pairing import is_frame
-from .partitions import Partitions, placing
 from .progress import progress_bar
-from .readers.iterables import has_cells
 from .readers.reader import Header, Reader, find_columns
-from .streams import open_source
+from .source import Source
+from .stream_source import StreamSource, numbered_frames, placing_batch
+from .streams import is_stream, open_source
 
 _Part = TypeVar("_Part")
 
@@ -47,6 +46,9 @@ class Frames(Protocol):
         that its first row has in messages. `merge` gets parts in the order of their rows.
         """
 
+    def rows(self, names: Sequence[str], read: Callable[[Any, int], Batch]) -> Source:
+        """For the driver. `read` takes what `of_frame` takes."""
+
 
 def open_frames(data: Any, progress: bool | None = None) -> Frames | None:
     """None for rows in memory: a frame, a dict of columns, records or an array."""
@@ -55,18 +57,9 @@ def open_frames(data: Any, progress: bool | None = None) -> Frames | None:
     return _StreamFrames(open_source(data), progress) if is_stream(data) else None
 
 
-def is_stream(data: Any) -> bool:
-    """Whether `data` is a source of `fit_stream`, other than a single frame in memory."""
-    if isinstance(data, list | tuple):
-        return bool(data) and data_frames.is_frame(data[0])
-    if hasattr(data, "__dask_graph__") or hasattr(type(data), "__array_interface__"):
-        return False
-    if type(data).__name__ in ("LazyFrame", "DuckDBPyRelation"):
-        return True
-    if hasattr(type(data), "__len__") and not callable(data):
-        return False
-    kinds = ("__iter__", "__arrow_c_stream__", "to_batches")
-    return callable(data) or any(hasattr(type(data), name) for name in kinds)
+class _Recipe(NamedTuple):
+    names: Sequence[str]
+    read: Callable[[Any, int], Batch]
 
 
 class _StreamFrames:
@@ -89,19 +82,19 @@ class _StreamFrames:
         of_frame: Callable[[Any, int], _Part],
         merge: Callable[[Sequence[_Part]], _Part],
     ) -> _Part | None:
-        total, first_row = None, 0
+        total = None
         with (
             progress_bar(self._progress, "Reading") as advance,
-            closing(self._reader.read(names)) as frames,
+            closing(numbered_frames(self._reader, names, advance)) as frames,
         ):
-            for frame in frames:
+            for frame, first_row in frames:
                 with placing_batch(first_row):
-                    if has_cells(frame):
-                        part = of_frame(frame, first_row)
-                        total = part if total is None else merge([total, part])
-                first_row += len(frame)
-                advance(len(frame))
+                    part = of_frame(frame, first_row)
+                    total = part if total is None else merge([total, part])
         return total
+
+    def rows(self, names: Sequence[str], read: Callable[[Any, int], Batch]) -> Source:
+        return StreamSource(self._reader, _Recipe(names, read), self._progress)
 
 
 class _DaskFrames:
@@ -127,20 +120,12 @@ class _DaskFrames:
         of_frame: Callable[[Any, int], _Part],
         merge: Callable[[Sequence[_Part]], _Part],
     ) -> _Part | None:
-        partitions = Partitions({"X": self._selected(names)})
-        keys = [
-            partitions.add(partial(_of_partition, of_frame, number), *piece.keys)
-            for number, piece in enumerate(partitions.pieces() or ())
-        ]
-        total: _Part | None = partitions.compute(partitions.reduce(partial(_merged, merge), keys))
-        return total
+        source = PartitionSource({"X": self._selected(names)}, of_frame)
+        return source.reduce(_as_it_is, merge, "Reading")
+
+    def rows(self, names: Sequence[str], read: Callable[[Any, int], Batch]) -> Source:
+        return PartitionSource({"X": self._selected(names)}, read)
 
 
-def _of_partition(of_frame: Callable[[Any, int], _Part], number: int, frame: Any) -> _Part | None:
-    with placing(number, None):
-        return of_frame(frame, 0) if len(frame) else None
-
-
-def _merged(merge: Callable[[Sequence[_Part]], _Part], *parts: _Part | None) -> _Part | None:
-    found = [part for part in parts if part is not None]
-    return merge(found) if found else None
+def _as_it_is(part: Any) -> Any:
+    return part

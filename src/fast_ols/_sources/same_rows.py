@@ -4,7 +4,7 @@ import operator
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -39,6 +39,10 @@ class SameRows:
         self._first: _Read | None = None
         self.is_repeatable, self.is_ordered = source.is_repeatable, source.is_ordered
         self.task_options, self.no_rows = source.task_options, source.no_rows
+
+    def with_positions(self) -> Self:
+        self._source = self._source.with_positions()
+        return self
 
     @property
     def totals(self) -> Totals:

@@ -1,7 +1,7 @@
 """What the driver needs of any rows, and the source for rows in memory."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from .._data.batch import Batch
 from .._options import Options
@@ -17,6 +17,9 @@ class Source(Protocol):
 
     def task_options(self, options: Options) -> Options:
         """The options for the work on one batch, which may get fewer threads."""
+
+    def with_positions(self) -> "Source":
+        """The same rows in batches that know their `first_row`. On Dask that may take a pass."""
 
     def reduce(
         self, of_batch: Callable[[Batch], Part], merge: Callable[[Sequence[Part]], Part], title: str
@@ -41,6 +44,9 @@ class InMemory:
 
     def task_options(self, options: Options) -> Options:
         return options
+
+    def with_positions(self) -> Self:
+        return self
 
     def reduce(self, of_batch: Callable[[Batch], Part], merge: Any, title: str) -> Part:
         return of_batch(self.batch)

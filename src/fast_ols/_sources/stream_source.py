@@ -1,43 +1,119 @@
-"""A stream as a source of rows for the driver."""
+"""A stream as a source of rows. Each batch is worked on while the next is read."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, Protocol, Self
 
 from .._data.batch import Batch
 from .._options import Options
-from .batches import Roles, for_each_batch
 from .progress import progress_bar
+from .readers.iterables import has_cells
 from .readers.reader import Reader
 from .source import Part
+
+# Below this, handing a batch to another thread takes as long as working on it.
+_FEWEST_OVERLAPPED_CELLS = 1 << 16
+# Above this, a copy would cost too much memory, and Ctrl-C would wait too long for that thread.
+_MOST_OVERLAPPED_CELLS = 1 << 24
+# From about this width, copying a batch takes less time than its cross-products.
+_FEWEST_COPIED_COLUMNS = 48
+
+
+class Recipe(Protocol):
+    """How a frame becomes a batch."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The columns that `read` needs."""
+
+    @property
+    def read(self) -> Callable[[Any, int], Batch]:
+        """Takes a frame that has rows, and the position of its first row."""
 
 
 class StreamSource:
     is_ordered = True
 
-    def __init__(self, frames: Reader, roles: Roles, progress: bool | None) -> None:
-        self._frames, self._roles, self._progress = frames, roles, progress
+    def __init__(self, reader: Reader, recipe: Recipe, progress: bool | None) -> None:
+        self._reader, self._recipe, self._progress = reader, recipe, progress
         self._rows: int | None = None
-        self.is_repeatable = frames.is_repeatable
+        self.is_repeatable = reader.is_repeatable
 
     def task_options(self, options: Options) -> Options:
         return options
 
+    def with_positions(self) -> Self:
+        return self
+
     def reduce(
         self, of_batch: Callable[[Batch], Part], merge: Callable[[Sequence[Part]], Part], title: str
     ) -> Part | None:
+        """The stream is read in the caller's thread, to which a database cursor may be tied."""
+        from concurrent.futures import ThreadPoolExecutor
+
         held: list[Part] = []
-        roles = self._roles
 
         def add(batch: Batch) -> None:
-            part = of_batch(batch)
-            if not held:
-                # Later reads ask for the columns that the first batch had, in its order.
-                self._roles = roles._replace(x=batch.data.x.names)
-            held[:] = [merge([held[0], part]) if held else part]
-            self._rows = batch.first_row + batch.data.rows
+            with placing_batch(batch.first_row):
+                part = of_batch(batch)
+                held[:] = [merge([held[0], part]) if held else part]
 
-        with progress_bar(self._progress, title, self._rows) as advance:
-            for_each_batch(self._frames, roles, add, advance)
+        running = None
+        with (
+            progress_bar(self._progress, title, self._rows) as advance,
+            closing(numbered_frames(self._reader, self._recipe.names, advance)) as frames,
+            ThreadPoolExecutor(1, "fit_stream") as helper,
+        ):
+            for frame, first_row in frames:
+                if running is not None:
+                    running.result()
+                    running = None
+                with placing_batch(first_row):
+                    batch = self._recipe.read(frame, first_row)
+                self._rows = first_row + len(frame)
+                if (lasting := self._worth_overlapping(batch)) is None:
+                    add(batch)
+                else:
+                    running = helper.submit(add, lasting)
+            if running is not None:
+                running.result()
         return held[0] if held else None
+
+    def _worth_overlapping(self, batch: Batch) -> Batch | None:
+        """The batch in a form that outlasts the next read, if another thread should take it."""
+        width = batch.data.x.count
+        if not _FEWEST_OVERLAPPED_CELLS <= batch.data.rows * width <= _MOST_OVERLAPPED_CELLS:
+            return None
+        if self._reader.has_lasting_frames:
+            return batch
+        return copy.deepcopy(batch) if width >= _FEWEST_COPIED_COLUMNS else None
 
     def no_rows(self) -> str:
         return "source has no rows. If it is an iterator, it may have been used up."
+
+
+def numbered_frames(
+    reader: Reader, names: Sequence[str], advance: Callable[[int], object]
+) -> Generator[tuple[Any, int], None, None]:
+    """Each frame that has rows, with the position of its first row."""
+    first_row = 0
+    with closing(reader.read(names)) as frames:
+        for frame in frames:
+            if has_cells(frame):
+                rows = len(frame)
+                yield frame, first_row
+                first_row += rows
+                advance(rows)
+
+
+@contextmanager
+def placing_batch(first_row: int) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        error.add_note(
+            f"This concerns the batch that starts at row {first_row} of source. "
+            "Later batches were not checked."
+        )
+        raise

@@ -1,14 +1,29 @@
 """Finds out what kind of stream a source is."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
-from .readers import arrow, duckdb, iterables, polars
+from .._data import frames
+from .readers import arrow_stream, datasets, duckdb, iterables, polars
 from .readers.reader import FrameStream, Header, Names, Reader
 
-# In the order in which they are asked.
-_KINDS = (polars.reader_for, duckdb.reader_for, iterables.reader_for, arrow.reader_for)
+# The classes of a library come first, and then the protocols that any class may follow.
+_CLASSES = (polars.reader_for, duckdb.reader_for, datasets.reader_for)
+_PROTOCOLS = (iterables.reader_for, arrow_stream.reader_for)
+
+
+def is_stream(data: Any) -> bool:
+    """Whether `open_source` takes `data`, and it is not one frame, array or list of records."""
+    if isinstance(data, list | tuple):
+        return bool(data) and frames.is_frame(data[0])
+    if frames.is_frame(data) and isinstance(data, Sized):
+        return False
+    if any(reader_for(data) for reader_for in _CLASSES):
+        return True
+    if isinstance(data, Sized) or hasattr(data, "__dask_graph__"):
+        return False
+    return callable(data) or any(reader_for(data) for reader_for in _PROTOCOLS)
 
 
 def open_source(source: Any) -> Reader:
@@ -16,7 +31,7 @@ def open_source(source: Any) -> Reader:
     _refuse_path(source)
     if hasattr(source, "__dask_graph__"):
         raise TypeError('source is a Dask collection. Use fast_ols.fit(df[["x1", "x2"]], df["y"]).')
-    for reader_for in _KINDS:
+    for reader_for in (*_CLASSES, *_PROTOCOLS):
         if (reader := reader_for(source)) is not None:
             return reader
     if callable(source):

@@ -57,12 +57,14 @@ def batch_rows(columns: Sequence[str]) -> int:
     return min(_BATCH_CELLS // max(len(columns), 1), _MOST_BATCH_ROWS)
 
 
-def find_columns(names: Sequence[str], columns: Iterable[object]) -> list[int]:
+def find_columns(
+    names: Sequence[str], columns: Iterable[object], argument: str = "source"
+) -> list[int]:
     """The place of each name among a source's columns."""
     found = list(map(str, columns))
     places = {name: j for j, name in enumerate(found)}
     if absent := [name for name in names if name not in places]:
-        raise lacking_columns("source", absent, found)
+        raise lacking_columns(argument, absent, found)
     if repeated := [name for name in names if len(places) < len(found) and found.count(name) > 1]:
-        raise ValueError(f"source has two columns named {listed(repeated[:1])}. Rename one.")
+        raise ValueError(f"{argument} has two columns named {listed(repeated[:1])}. Rename one.")
     return [places[name] for name in names]
