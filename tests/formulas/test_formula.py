@@ -268,7 +268,7 @@ def test_columns_may_share_the_names_of_functions(data):
     ("formula", "options", "error", "message"),
     [
         ("x + z", {}, ValueError, "each side of a ~"),
-        ("y ~ x | g", {}, ValueError, "each side of a ~"),
+        ("y | z ~ x", {}, ValueError, "each side of a ~"),
         ("y ~ (x", {}, ValueError, "cannot be read"),
         ("y ~ 0", {}, ValueError, "no predictors"),
         ("y ~ 2:x", {}, ValueError, "bare constant"),

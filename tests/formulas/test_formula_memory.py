@@ -71,7 +71,7 @@ def test_the_first_saved_form_still_works():
     with pytest.raises(ValueError, match="did not recognise what it learned"):
         result.predict({"x": 5, "g": "c"})
     with pytest.raises(ValueError, match="newer fast_ols"):
-        design.__setstate__({"version": 2})
+        design.__setstate__({"version": 3})
 
 
 def test_the_data_are_let_go():

@@ -2,15 +2,11 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-from .._data.batch import Batch
 from .._errors import require
-from .._formulas.design import FormulaDesign
-from .._options import Options
+from .._options import to_options
 from .._results.fit import Fit
-from .._sources.source import InMemory
 from .._types import Collinear, Cov, Missing, Precision, WeightType
 from .driver import estimate_rows
 
@@ -44,22 +40,14 @@ def fit_formula(
         cluster: One or two names of columns, or arrays of labels.
         context: The other names that the formula may use. By default, the caller's variables.
     """
-    options = Options(
-        intercept, weight_type, ridge, cov, lags, missing, collinear, precision, threads,
-        cluster is not None,
+    options = to_options(
+        intercept=intercept, weight_type=weight_type, ridge=ridge, cov=cov, lags=lags,
+        missing=missing, collinear=collinear, precision=precision, threads=threads,
+        clustered=cluster is not None,
     )  # fmt: skip
     require("formulaic", "formula")
-    from .._formulas.model import learn
-    from .._formulas.scope import Scope
-    from .._formulas.source import Source
-    from .._formulas.terms import parse
+    from .formula_rows import read_formula
 
-    source = Source(data)
-    terms = parse(formula, source.names)
-    if intercept:
-        options = replace(options, intercept=terms.intercept)
-    scope = Scope(sys._getframe(1) if context is None else context)
-    weights = source.named(weights)
-    plan, columns = learn(terms, bool(options.intercept), source, scope, weights, missing)
-    batch = Batch.of(columns, missing, cluster=source.named_labels(cluster))
-    return Fit(estimate_rows(InMemory(batch), options)._replace(design=FormulaDesign(plan)))
+    origin = sys._getframe(1) if context is None else context
+    found = read_formula(formula, data, options, origin, weights=weights, cluster=cluster)
+    return Fit(estimate_rows(found.source, found.options)._replace(design=found.design))

@@ -1,29 +1,26 @@
 """A factor of a formula: a column's name or Python code, with all that it needs to run again."""
 
-import builtins
 import importlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import TRANSFORMS, C
 
 from .._data.inputs import refuse_dask
 from .._errors import listed
-from . import stateful
+from . import arithmetic, reach, rounding, stateful, version1
+from .formulaic_internals import BUILT_IN, C, Transform
+from .interpreter import Interpreter, Transformer
+from .reach import Reach
 from .scope import ABSENT, Scope, frozen, holds_column, is_column, narrowed
-from .source import Source, as_numbers
-from .syntax import CALL_HOOK, SHIFTS, analyse
-from .values import Categories, Marked, Numbers, interpret
-
-# formulaic 1.2's exp10 is x**10.
-_BUILT_IN = vars(builtins) | TRANSFORMS | {"exp10": lambda x: np.power(10.0, x)}
-
-
-class NeedsRows(Exception):
-    """A factor learns from the data, and must wait until it is known which rows are used."""
+from .source import Source
+from .stateful import NeedsRows, Used
+from .syntax import analyse
+from .values import Categories, Marked, Numbers, Value, blank, interpret, split
 
 
 @dataclass
@@ -35,22 +32,34 @@ class Factor:
     variables: list[str] = field(default_factory=list)  # names with a value for each row
     constants: dict[str, Any] = field(default_factory=dict)  # the caller's; functions end in "()"
     modules: dict[str, str] = field(default_factory=dict)
-    unguarded: list[str] = field(default_factory=list)  # variables whose nulls make a row missing
-    as_floats: bool = True  # whether the code sees integers as floats, which cannot wrap around
-    states: list[dict[str, Any]] = field(default_factory=list)  # for each stateful call, in order
     levels: list[Any] | None = None  # None for numbers
+    integers: list[str] = field(default_factory=list)  # the variables that held integers
+    learned: dict[str, Any] = field(default_factory=dict)  # each transform's state, by its code
+    statistics: dict[str, Any] = field(default_factory=dict)  # such as x.mean(), by their code
+    reach: Reach = "row"
+    fingerprint: str | None = None  # of the variables, if it depends on its whole column
+    rounding: list[float] | None = None  # of each of its columns, as rounding.py finds it
+    # Only format version 1 has these, which version1.py reads.
+    states: list[dict[str, Any]] | None = None
+    unguarded: list[str] | None = None
+    as_floats: bool | None = None
 
 
 def bind(text: str, is_name: bool, source: Source, scope: Scope) -> tuple[Factor, dict[str, Any]]:
     """A factor with its names looked up, and the caller's columns, which it must not keep."""
     factor, borrowed = Factor(text, text if is_name else None), {}
     syntax = None if is_name else analyse(text)
+    if syntax and syntax.has_caret:
+        raise ValueError(
+            f"In {text!r}, ^ is Python's exclusive or. For a power, write "
+            f"{text.replace(' ^ ', '**')}. For one condition or the other but not both, use !=."
+        )
     for name, attributes in (syntax.values if syntax else {text: {None}}).items():
         if name in source:
             factor.variables.append(name)
             continue
         value = scope.get(name)
-        if syntax and (value is ABSENT and name in _BUILT_IN):
+        if syntax and name in BUILT_IN and (value is ABSENT or value is BUILT_IN[name]):
             continue
         refuse_dask(value, f"The formula's {name!r}")
         if value is ABSENT or (is_name and not hasattr(value, "__len__")):
@@ -73,124 +82,201 @@ def bind(text: str, is_name: bool, source: Source, scope: Scope) -> tuple[Factor
                 factor.constants[name] = value
     if syntax:
         own = {name: value for name in syntax.functions if callable(value := scope.get(name))}
+        own = {name: value for name, value in own.items() if value is not BUILT_IN.get(name)}
         factor.constants |= {f"{name}()": value for name, value in own.items()}
-        if unknown := sorted(syntax.functions - own.keys() - _BUILT_IN.keys()):
+        if unknown := sorted(syntax.functions - own.keys() - BUILT_IN.keys()):
             raise ValueError(f"The formula calls {listed(unknown)}, which is not defined.")
-        written = {name for name, value in own.items() if _is_callers_own(value)}
-        unguarded = syntax.unguarded(written)
-        factor.unguarded = [name for name in factor.variables if name in unguarded]
         if own.get("C", C) is C and syntax.category in factor.variables:
             factor.column = syntax.category
     return factor, borrowed
 
 
-def _is_callers_own(function: Any) -> bool:
-    """Such a function may fill missing values in, so its result is taken as it comes."""
-    library = str(getattr(function, "__module__", "")).partition(".")[0]
-    return isinstance(function, FunctionType) and library not in ("formulaic", "numpy", "pandas")
+def finish(factor: Factor) -> dict[str, Any]:
+    """The fields to save. C(g, ...) has given its levels and contrasts, so new data need only g."""
+    if factor.column is not None:
+        return vars(Factor(factor.text, factor.column, [factor.column], levels=factor.levels))
+    return vars(factor)
+
+
+def learner(factor: Factor, used: Used) -> Transformer:
+    def transformer(key: str, transform: Transform, data: Any) -> Any:
+        factor.learned[key] = {}
+        return stateful.learn(transform, data, factor.learned[key], used)
+
+    return transformer
+
+
+def follower(factor: Factor, used: Used | None) -> Transformer:
+    def transformer(key: str, transform: Transform, data: Any) -> Any:
+        return stateful.follow(transform, data, factor.learned.get(key, {}), used)
+
+    return transformer
 
 
 def learn(
-    factor: Factor, source: Source, borrowed: dict[str, Any], used: Any
-) -> Numbers | Categories:
-    """Evaluates a factor for the first time, and fills in how to do so again."""
+    factor: Factor, source: Source, borrowed: dict[str, Any], transformer: Transformer
+) -> tuple[Value, Any]:
+    """Evaluates a factor, and fills in how to do so again. Also gives `rounding.measure`."""
     if factor.column == factor.text:
         value = borrowed[factor.text] if borrowed else source.series(factor.text)
-        return interpret(value, factor.text, source, categorical=False)
-    if factor.column is None:
-        try:
-            factor.as_floats = True
-            values = _run(factor, source, borrowed, used, learning=True)
-            if isinstance(values, Numbers):
-                return values
-        except (TypeError, ValueError):
-            pass  # Masks, indexes and bit operations need their own types, as labels do.
-    factor.as_floats = False
-    values = _run(factor, source, borrowed, used, learning=True)
-    if factor.column is not None and not factor.states:
-        # C(g, ...) has now given its levels and contrasts, so new data need only g.
-        factor.variables, factor.constants, factor.modules = [factor.column], {}, {}
-    return values
+        return interpret(value, factor.text, source, categorical=False), None
+    code = _Code(factor, source, borrowed)
+    factor.statistics = {}
+    interpreter = code.interpreter(code.variables, source.rows, transformer, learning=True)
+    if (value := code.run(interpreter)) is None:
+        return blank(source.rows), None
+    factor.integers = [name for name, one in code.variables.items() if _is_integer(one)]
+    if interpreter.opaque and factor.column is None:
+        factor.reach = reach.find_reach(code.steps, code.variables, source.rows, interpreter.opaque)
+        factor.fingerprint = reach.fingerprint(code.variables) if factor.reach == "column" else None
+    norms = None
+    if isinstance(value, Numbers) and any(c.dtype.kind == "f" for c in value.columns.values()):
+        norms = rounding.measure(code.matrix, code.stored, code.variables, source.rows)
+    return code.without_unknown(value, interpreter), norms
 
 
-def evaluate(factor: Factor, source: Source, used: Any) -> Numbers | Categories:
-    """Evaluates a factor on new data."""
+def evaluate(
+    factor: Factor, source: Source, used: Used | None, *, as_labels: bool = False
+) -> Value:
+    """Evaluates a factor on new data. `used` is as in `stateful.follow`. Labels have any kind."""
     is_categorical = factor.levels is not None
-    if factor.column is None:
-        values = _run(factor, source, {}, used, learning=False)
-    else:
+    value: Value | None
+    if factor.column is not None:
         column = source.series(factor.column)
-        values = interpret(column, factor.text, source, categorical=is_categorical)
-    if isinstance(values, Categories) and not is_categorical:
-        if (values.codes < 0).all():
-            return Numbers({None: np.full(source.rows, np.nan)})
-        raise TypeError(f"{factor.text!r} held numbers in the fit, but holds categories or text.")
-    return values
+        value = interpret(column, factor.text, source, categorical=is_categorical)
+    elif factor.states is not None:
+        for name in factor.variables:
+            source.series(name)
+        with naming(factor):
+            value = version1.evaluate(vars(factor), _names(factor), source, used)
+    else:
+        code = _Code(factor, source, {})
+        if factor.fingerprint not in (
+            None,
+            factor.fingerprint and reach.fingerprint(code.variables),
+        ):
+            raise ValueError(
+                f"{factor.text!r} depends on its whole column, so on other rows than the fitted "
+                "ones it would mean something else. Use a transform that remembers, such as "
+                "center() or scale(), or compute the column yourself and put it in the data."
+            )
+        interpreter = code.interpreter(code.variables, source.rows, follower(factor, used))
+        value = code.run(interpreter)
+        value = blank(source.rows) if value is None else code.without_unknown(value, interpreter)
+    if not as_labels and is_categorical != isinstance(value, Categories):
+        if not np.all(value.missing(slice(None))):
+            raise TypeError(
+                f"{factor.text!r} held numbers in the fit, but holds categories or text."
+            )
+        nulls = Categories(np.full(source.rows, -1, np.int8), [])
+        return nulls if is_categorical else blank(source.rows)
+    return value
 
 
-def _prepared(column: Any, as_floats: bool) -> Any:
-    """Integers of 8 bits would wrap around at x**2, and those of 64 at x**4 for a salary."""
-    if not isinstance(column, pd.Series) or column.dtype in (np.float32, np.float64):
-        return column
-    if as_floats and (numbers := as_numbers(column)) is not None:
-        return pd.Series(numbers, column.index, float, column.name, copy=False)
-    if column.dtype.kind in "iu" and getattr(column.dtype, "itemsize", 8) < 8:
-        return column.astype(np.int64 if isinstance(column.dtype, np.dtype) else "Int64")
-    return column
-
-
-def _run(
-    factor: Factor, source: Source, borrowed: dict[str, Any], used: Any, *, learning: bool
-) -> Numbers | Categories:
-    syntax = analyse(factor.text)
-    is_code = factor.column is None
-    names = {name: _BUILT_IN[name] for name in syntax.values if name in _BUILT_IN}
-    names |= {f"{name}()": _BUILT_IN[name] for name in syntax.functions if name in _BUILT_IN}
-    names |= {name: importlib.import_module(module) for name, module in factor.modules.items()}
-    names |= factor.constants
-    for name in factor.variables:
-        column = borrowed[name] if name in borrowed else source.series(name, plain_text=is_code)
-        names[name] = _prepared(column, factor.as_floats) if is_code else column
-    watched = [names[name] for name in factor.unguarded] if is_code else []
-    if learning:
-        factor.states = []
-    saved_states = iter(factor.states)
-
-    def hook(function: Any) -> Any:
-        def learned(data: Any, *args: Any, **options: Any) -> Any:
-            def transform(values: Any, state: dict[str, Any]) -> Any:
-                return function(values, *args, **options, _state=state)
-
-            if used is None:
-                raise NeedsRows
-            if learning:
-                factor.states.append({})
-            state = factor.states[-1] if learning else next(saved_states, {})
-            return stateful.run(transform, data, state, used, learning=learning)
-
-        def shifted(*args: Any, **options: Any) -> Any:
-            watched.append(function(*args, **options))
-            return watched[-1]
-
-        if getattr(function, "__is_stateful_transform__", False):
-            return learned
-        if getattr(function, "__name__", None) in SHIFTS and not syntax.handles_missing:
-            return shifted
-        return Marked if function is C else function
-
+def reads_other_rows(factor: Factor) -> bool:
+    if factor.column is not None or factor.states is None:
+        return factor.reach != "row"
+    # Version 1 did not record it, so made-up numbers stand in for the data.
+    trial = Factor(factor.text, None, factor.variables, factor.constants, factor.modules)
+    numbers = np.random.default_rng(0).integers(1, 9, (len(trial.variables), 64)).astype(float)
+    source = Source(dict(zip(trial.variables, numbers, strict=True)))
     try:
-        # A NaN or an infinity that the code makes is reported later, with its row.
-        with np.errstate(all="ignore"):
-            value = eval(syntax.code, names | {CALL_HOOK: hook})
+        learn(trial, source, {}, learner(trial, lambda: True))
+    except (TypeError, ValueError):  # Code for text or dates.
+        return False
+    return trial.reach != "row" or bool(trial.statistics)
+
+
+def _is_integer(column: Any) -> bool:
+    return isinstance(column, pd.Series) and column.dtype.kind in "iu"
+
+
+def _names(factor: Factor) -> dict[str, Any]:
+    """All that the code refers to, but for its variables."""
+    syntax = analyse(factor.text)
+    names = {name: BUILT_IN[name] for name in syntax.values if name in BUILT_IN}
+    names |= {f"{name}()": BUILT_IN[name] for name in syntax.functions if name in BUILT_IN}
+    names |= {name: importlib.import_module(module) for name, module in factor.modules.items()}
+    return names | factor.constants
+
+
+@contextmanager
+def naming(factor: Factor) -> Iterator[None]:
+    try:
+        yield
     except (NeedsRows, MemoryError):
         raise
     except Exception as error:
         raise ValueError(
             f"The formula's {factor.text!r} failed with {type(error).__name__}: {error}"
         ) from error
-    values = interpret(value, factor.text, source, categorical=factor.levels is not None)
-    for column in watched:
-        if isinstance(column, pd.Series | np.ndarray) and column.shape == (source.rows,):
-            missing = np.asarray(pd.isna(column))
-            values = values.without(missing) if missing.any() else values
-    return values
+
+
+class _Code:
+    """A factor's code, with the variables of one source."""
+
+    def __init__(self, factor: Factor, source: Source, borrowed: dict[str, Any]) -> None:
+        self._factor, self._source, self._names = factor, source, _names(factor)
+        is_code = factor.column is None
+        self.stored = self.variables = {
+            name: borrowed[name] if name in borrowed else source.series(name, plain_text=is_code)
+            for name in factor.variables
+        }
+        if is_code:
+            self.variables = {
+                name: arithmetic.prepared(column, was_integer=name in factor.integers)
+                for name, column in self.stored.items()
+            }
+
+    def interpreter(
+        self,
+        variables: Mapping[str, Any],
+        rows: int,
+        transformer: Transformer | None = None,
+        **options: Any,
+    ) -> Interpreter:
+        factor, names = self._factor, {**self._names, **variables}
+        # In a trial no row counts as used, so that none is refused.
+        transformer = transformer or follower(factor, lambda: np.zeros(rows, bool))
+        syntax = analyse(factor.text)
+        return Interpreter(syntax, names, rows, transformer, factor.statistics, **options)
+
+    def run(self, interpreter: Interpreter) -> Value | None:
+        """None if the code fails on a blank column, whose type is a reader's guess."""
+        factor = self._factor
+        try:
+            with naming(factor):
+                result = interpreter.run()
+        except ValueError:
+            columns = (one for one in self.stored.values() if isinstance(one, pd.Series))
+            if any(column.isna().all() for column in columns):
+                return None
+            raise
+        return interpret(result, factor.text, self._source, categorical=factor.levels is not None)
+
+    def steps(self, variables: Mapping[str, Any], rows: int) -> Mapping[Any, Any]:
+        interpreter = self.interpreter(variables, rows)
+        interpreter.run()
+        return interpreter.opaque
+
+    def matrix(self, variables: Mapping[str, Any], rows: int) -> Any:
+        columns = split(self.interpreter(variables, rows).run()).values()
+        return np.column_stack([np.asarray(arithmetic.to_floats(one), float) for one in columns])
+
+    def without_unknown(self, value: Value, interpreter: Interpreter) -> Value:
+        """Makes the rows missing in which a comparison met a missing value."""
+        for comparison, rows in interpreter.met.items():
+            if self._factor.reach == "neighbours":
+                # A lag takes the answer to other rows, which change when the answer does.
+                changed = self._changed_by(comparison)
+                rows = rows if changed.any() and not (changed & ~rows).any() else changed
+            value = value.without(rows)
+        return value
+
+    def _changed_by(self, comparison: Any) -> Any:
+        rows = self._source.rows
+        results = (
+            self.interpreter(self.variables, rows, flipped=one).run() for one in (None, comparison)
+        )
+        first, second = (split(one.data if isinstance(one, Marked) else one) for one in results)
+        return np.any([reach.differs(first[key], second[key]) for key in first], axis=0)

@@ -1,148 +1,208 @@
-"""Learns a formula's plan from data, and follows it on new data.
+"""Learns a formula's plan from rows in memory, and follows it on new data. See design.py."""
 
-The plan is a dict of plain data, which saved fits hold:
-    factors    the fields of each `Factor`, by its text
-    x, y       terms, each a list of (factor's text, coding), as coding.py describes
-    x_names, y_names, missing
-"""
-
-import math
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .. import _core
 from .._data.inputs import Columns, Data, check_aligned, check_shapes, check_width, read_columns
-from .._errors import counted
-from . import coding, factors
+from . import factors, levels, rounding
+from .coding import Coder
+from .columns import assemble
+from .design import Plan, texts_of
 from .factors import Factor
-from .rows import Rows, Values
+from .rows import Rows
 from .scope import Scope
 from .source import Source, as_numbers
-from .terms import CodedTerm, Terms, code_terms
-from .values import Categories
+from .stateful import Used
+from .terms import Terms
+from .values import Categories, Numbers, Value
 
-Plan: TypeAlias = dict[str, Any]
+
+def read_weights(weights: Any, source: Source) -> Columns | None:
+    if weights is None:
+        return None
+    columns = read_columns(weights, "weights")
+    stand_in = Columns(None, source.rows, 1, True, None, source.row_labels)
+    check_aligned({"data": stand_in, "weights": columns})
+    check_shapes(Data(stand_in, None, columns))
+    return columns
 
 
-def _texts(terms: Iterable[Iterable[tuple[str, Any]]]) -> list[str]:
-    return list(dict.fromkeys(text for term in terms for text, _ in term))
+def bind(terms: Terms, source: Source, scope: Scope) -> tuple[dict[str, Factor], dict[str, Any]]:
+    """The factors, and the caller's columns that each one borrows."""
+    bound = {text: factors.bind(text, name, source, scope) for text, name in terms.is_name.items()}
+    return {text: one[0] for text, one in bound.items()}, {
+        text: one[1] for text, one in bound.items()
+    }
+
+
+def only_absorbed(terms: Terms, found: Mapping[str, Factor], source: Source) -> dict[str, Any]:
+    """The columns that are only absorbed, which are labels of any type and need no evaluation."""
+    others = set(coded_factors(terms))
+    return {
+        text: source.named(factor.column)
+        for text, factor in found.items()
+        if text not in others and factor.column in source
+    }
 
 
 def learn(
-    terms: Terms, intercept: bool, source: Source, scope: Scope, weights: Any, missing: str
-) -> tuple[Plan, Data]:
+    terms: Terms, source: Source, scope: Scope, missing: str, weights: Any, labels: Sequence[Any]
+) -> tuple[Plan, Rows]:
     if not source.rows:
         raise ValueError("The data is empty: it has no rows.")
-    if not terms.predictors and not intercept:
-        raise ValueError("The formula has no predictors and no intercept. Add one or the other.")
-    weight_columns = None if weights is None else read_columns(weights, "weights")
-    stand_in = Columns(None, source.rows, 1, True, None, source.row_labels)
-    if weight_columns:
-        check_aligned({"data": stand_in, "weights": weight_columns})
-        check_shapes(Data(stand_in, None, weight_columns))
+    found, borrowed = bind(terms, source, scope)
+    absorbed = only_absorbed(terms, found, source)
+    rows = Rows(source, missing, weights, [*labels, *absorbed.values()])
 
-    bound = {text: factors.bind(text, name, source, scope) for text, name in terms.is_name.items()}
-    found = {text: factor for text, (factor, _) in bound.items()}
-    targets = [text for term in terms.targets for text in term]
-    rows = Rows(source, targets, missing)
-    rows.evaluate(
-        found,
-        lambda text, used: factors.learn(found[text], source, bound[text][1], used),
-        any(len(term) > 1 for term in terms.predictors + terms.targets),
-        weights,
-        learning=True,
-    )
-    if rows.used is not None and not rows.used.any():
-        raise ValueError("No rows are left to fit: every row has a missing value or a zero weight.")
-    for text, values in rows.values.items():
-        if isinstance(values, Categories):
-            if text in targets:
-                raise TypeError(
-                    f"The target {text!r} holds categories or text, but must be numbers. For one "
-                    f"category, write I({text} == 'label')."
-                )
-            found[text].levels = coding.find_levels(values, rows.used)
+    def compute(text: str, used: Used) -> Value:
+        factor = found[text]
+        value, norms = factors.learn(factor, source, borrowed[text], factors.learner(factor, used))
+        factor.rounding = rounding.relative(norms)
+        return value
 
-    spanning = {text for text, values in rows.values.items() if values.spans_intercept}
-    plan: Plan = {"missing": missing, "factors": {text: vars(f) for text, f in found.items()}}
-    for side, coded in (
-        ("x", code_terms(terms.predictors, intercept, spanning)),
-        ("y", code_terms(terms.targets, False, ())),
-    ):
-        plan[side], plan[f"{side}_names"] = _choose(coded, found, rows.values, source.rows)
-    return plan, _assemble(plan, found, rows, source, True)._replace(weights=weight_columns)
+    rows.learn([text for text in found if text not in absorbed], compute)
+    coded = coded_factors(terms)
+    for text in coded:
+        if isinstance(value := rows.values[text], Categories):
+            found[text].levels = list(levels.Found.of(value, rows).labels)
+            if not found[text].levels:
+                rows.refuse_none_left([text for term in terms.targets for text in term])
+            if value.marked.levels is not None:
+                levels.check_seen(text, found[text].levels or [], rows, "raise")
+    return to_plan(terms, found, rows.values, missing, source.rows), rows
 
 
-def _choose(
-    terms: list[CodedTerm], found: dict[str, Factor], values: Values, rows: int
-) -> tuple[list[Any], tuple[str, ...]]:
-    """The terms with their codings, and the names of all their columns."""
-    planned: list[Any] = []
-    names: list[str] = []
-    for term in terms:
-        choices = [coding.choose(values[f], found[f].levels, reduced, f) for f, reduced in term]
-        count = math.prod(len(part) for part, _ in choices)
-        if min(rows, count) > _core.LARGEST_SIDE:
-            raise ValueError(
-                f"The term {':'.join(f for f, _ in term)!r} makes {counted(count, 'column')}, and "
-                f"a fit takes {_core.LARGEST_SIDE:,}. If it holds numbers as text, convert them."
+def coded_factors(terms: Terms) -> list[str]:
+    """Those that make columns, as absorbed ones do not."""
+    parts = terms.targets + terms.predictors + terms.endogenous + terms.instruments
+    return list(dict.fromkeys(text for term in parts for text in term))
+
+
+def to_plan(
+    terms: Terms, found: dict[str, Factor], values: Mapping[str, Value], missing: str, rows: float
+) -> Plan:
+    """`values` show the kind and the width of each factor."""
+    for text in (text for term in terms.targets for text in term):
+        if isinstance(values[text], Categories):
+            raise TypeError(
+                f"The target {text!r} holds categories or text, but must be numbers. For one "
+                f"category, write I({text} == 'label')."
             )
-        planned.append([(f, chosen) for (f, _), (_, chosen) in zip(term, choices, strict=True)])
-        names += map(":".join, coding.combinations([part for part, _ in choices]))
-    return planned, tuple(names)
-
-
-def _assemble(
-    plan: Plan, found: dict[str, Factor], rows: Rows, source: Source, with_target: bool
-) -> Data:
-    values = {
-        text: coding.to_levels(value, found[text].levels or [], rows.used, text)
-        if isinstance(value, Categories)
-        else value
-        for text, value in rows.values.items()
+    all_levels = {text: factor.levels for text, factor in found.items()}
+    coder = Coder(values, all_levels, rows)
+    exogenous = coder.code(terms.predictors, terms.intercept)
+    endogenous = coder.code(terms.endogenous, terms.intercept, terms.predictors)
+    instruments = coder.code(terms.instruments, terms.intercept, terms.predictors)
+    targets = Coder(values, all_levels, 0).code(terms.targets, False)
+    return {
+        "formula": terms.formula,
+        "missing": missing,
+        "factors": {text: factors.finish(factor) for text, factor in found.items()},
+        "x": exogenous.blocks + endogenous.blocks,
+        "x_names": exogenous.names + endogenous.names,
+        "y": targets.blocks,
+        "y_names": targets.names,
+        "terms": exogenous.terms + endogenous.terms,
+        "exogenous": (len(exogenous.blocks), len(exogenous.names)),
+        "instruments": instruments.blocks,
+        "instrument_names": instruments.names,
+        "absorbed": list(terms.absorbed),
     }
 
-    def side(name: str) -> Columns:
-        pieces = [
-            coding.multiply(parts)
-            for term in plan[name]
-            for parts in coding.combinations([coding.encode(values[f], how) for f, how in term])
-        ]
-        if pieces and rows.incomplete is not None and rows.incomplete.any():
-            pieces[0] = (pieces[0], rows.incomplete)
-        blocks = [[piece] for piece in pieces] or np.empty((source.rows, 0))
-        names = plan[f"{name}_names"]
-        return Columns(blocks, source.rows, len(names), len(names) == 1, names, source.row_labels)
 
-    return Data(side("x"), side("y") if with_target else None)
+def follow(plan: Plan, texts: Sequence[str], rows: Rows, errors: str = "raise") -> None:
+    """Evaluates these factors into `rows`."""
+    found = {text: Factor(**plan["factors"][text]) for text in texts}
+
+    def compute(text: str, used: Used) -> Value:
+        return factors.evaluate(found[text], rows.source, None if errors == "nan" else used)
+
+    rows.follow(found, compute)
+    for text, factor in found.items():
+        if factor.levels is not None:
+            levels.check_seen(text, factor.levels, rows, errors)
 
 
-def apply(plan: Plan, X: Any, y: Any, with_target: bool) -> Data:
-    source = Source(X)
-    finds_target = with_target and y is None
-    terms = plan["x"] + plan["y"] if finds_target else plan["x"]
-    found = {text: Factor(**plan["factors"][text]) for text in _texts(terms)}
-    rows = Rows(source, _texts(plan["y"]), plan["missing"])
-    rows.evaluate(
-        found,
-        lambda text, used: factors.evaluate(found[text], source, used),
-        any(len(term) > 1 for term in terms),
+def to_fitted_data(plan: Plan, rows: Rows, weights: Columns | None) -> Data:
+    """Its x is the exogenous columns, then any instruments, then any endogenous ones."""
+    blocks, names = plan["exogenous"]
+    x = plan["x"][:blocks] + plan["instruments"] + plan["x"][blocks:]
+    x_names = plan["x_names"][:names] + plan["instrument_names"] + plan["x_names"][names:]
+    return Data(
+        assemble(plan, rows, x, x_names, fitting=True),
+        assemble(plan, rows, plan["y"], plan["y_names"], fitting=True),
+        weights,
     )
-    data = _assemble(plan, found, rows, source, finds_target)
-    if with_target and not finds_target:
-        target = read_columns(y, "y", plan["y_names"])
-        check_aligned({"X": data.x, "y": target})
-        check_width(target, "y", len(plan["y_names"]))
-        return data._replace(y=target)
-    return data
+
+
+def apply(plan: Plan, X: Any, y: Any, with_target: bool, errors: str) -> Data:
+    finds_target = with_target and y is None
+    rows = Rows(Source(X), "drop" if errors == "nan" else plan["missing"])
+    follow(plan, texts_of(plan["x"] + plan["y"] if finds_target else plan["x"]), rows, errors)
+    data = Data(assemble(plan, rows, plan["x"], plan["x_names"], fitting=False))
+    if finds_target:
+        return data._replace(y=assemble(plan, rows, plan["y"], plan["y_names"], fitting=False))
+    if not with_target:
+        return data
+    target = read_columns(y, "y", plan["y_names"])
+    check_aligned({"X": data.x, "y": target})
+    check_width(target, "y", len(plan["y_names"]))
+    return data._replace(y=target)
+
+
+def absorbed_labels(
+    plan: Plan, source: Source, values: Mapping[str, Value] | None = None
+) -> dict[str, list[Any]]:
+    """The columns of labels of each absorbed term. `values` are the factors that are at hand."""
+
+    def labels(text: str) -> Any:
+        factor = Factor(**plan["factors"][text])
+        if factor.column is not None and (factor.column in source or not values):
+            return source.named(factor.column)
+        value = (values or {}).get(text) or factors.evaluate(factor, source, None, as_labels=True)
+        if isinstance(value, Numbers):
+            if len(value.columns) > 1:
+                raise ValueError(f"{text!r} has several columns, but absorbed labels must be one.")
+            return next(iter(value.columns.values()))
+        return pd.Series(pd.Categorical.from_codes(value.codes, value.found), source.index)
+
+    return {":".join(term): list(map(labels, term)) for term in plan.get("absorbed", ())}
+
+
+def level_use(plan: Plan, rows: Rows) -> tuple[list[Any], list[Any]]:
+    """The categories among the predictors, from which many fits count their parameters.
+
+    Each factor is its rows' levels and their number. Each block that holds one is its number of
+    columns of numbers, and the place and the width of each of its factors.
+    """
+    places: dict[str, int] = {}
+    found: list[Any] = []
+    blocks = []
+    for block in plan["x"]:
+        numbers, categories = 1, []
+        for text, coding in block:
+            value = rows.values[text]
+            if isinstance(value, Numbers):
+                numbers *= len(coding)
+                continue
+            if text not in places:
+                places[text], known = len(found), plan["factors"][text]["levels"]
+                table = np.append(levels.to_places(value, known), -1).astype(np.int32)
+                found.append((table[value.codes], len(known)))
+            categories.append((places[text], np.shape(coding)[-1]))
+        blocks += [(numbers, categories)] if categories else []
+    return found, blocks
 
 
 def sole_predictor(plan: Plan, X: Any) -> tuple[str, Any] | None:
-    used = [Factor(**plan["factors"][text]) for text in _texts(plan["x"])]
+    used = [Factor(**plan["factors"][text]) for text in texts_of(plan["x"])]
     names = {name for factor in used for name in factor.variables}
-    if len(names) != 1 or any(factor.levels is not None for factor in used):
+    if len(names) != 1 or plan.get("absorbed"):
+        return None
+    if any(factor.levels is not None or factors.reads_other_rows(factor) for factor in used):
         return None
     name = names.pop()
     values = as_numbers(Source(X).series(name))

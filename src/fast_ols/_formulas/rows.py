@@ -1,125 +1,132 @@
 """Decides which rows a formula uses, while its factors are evaluated."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .. import _core
 from .._data.inputs import Columns, Data, to_floats
-from .factors import NeedsRows
+from .._data.labels import lacking_rows, read_labels
+from .._lazy import lazy
 from .source import Source
-from .values import Categories, Numbers
+from .stateful import NeedsRows, Used, not_known
+from .values import Categories, Value
 
-Values: TypeAlias = dict[str, Numbers | Categories]
-# From a factor's text and the mask of the used rows, or None while that is not known.
-Compute: TypeAlias = Callable[[str, Any], Numbers | Categories]
+Compute: TypeAlias = Callable[[str, Used], Value]  # from a factor's text
+
+_ALL = slice(None)
 
 
 class Rows:
-    """Evaluates factors, and finds the rows that have a missing value and those that are used."""
+    """The values of factors, and the rows that are used: those that are complete and have weight.
 
-    def __init__(self, source: Source, targets: Iterable[str], missing: str) -> None:
-        self._source, self._targets, self._missing = source, set(targets), missing
-        self.values: Values = {}
-        self.incomplete: Any = None
-        self.used: Any = None
+    The core finds missing values for free, so rows are examined only on request.
+    """
 
-    def evaluate(
-        self,
-        texts: Iterable[str],
-        compute: Compute,
-        has_products: bool,
-        weights: Any = None,
-        *,
-        learning: bool = False,
+    def __init__(
+        self, source: Source, missing: str, weights: Any = None, labels: Sequence[Any] = ()
     ) -> None:
+        """`labels` are those of clusters, groups and absorbed effects, which may be missing too."""
+        self.source, self.drops, self._given_weights = source, missing == "drop", weights
+        self.values: dict[str, Value] = {}
+        self._labels: list[Any] = []
+        self.add_labels(labels)
+
+    def add_labels(self, labels: Sequence[Any]) -> None:
+        self._labels += labels if self.drops else ()
+
+    @lazy
+    def _weights(self) -> Any:
+        return None if self._given_weights is None else to_floats(self._given_weights)
+
+    @lazy
+    def _unlabelled(self) -> Any:
+        found = np.zeros(self.source.rows, bool)
+        for value in self._labels:
+            if not _is_complete(value):
+                lacking = lacking_rows(read_labels(value, "labels", missing="drop"))
+                # Labels of the wrong length are left for their own reader to refuse.
+                found |= lacking if lacking is not None and len(lacking) == len(found) else False
+        return found
+
+    def used(self, at: Any = _ALL) -> Any:
+        """The mask of the used rows among those `at` these places."""
+        left_out = np.zeros(self.source.rows if at is _ALL else len(at), bool)
+        for value in self.values.values():
+            left_out |= value.missing(at)
+        if self._weights is not None:
+            # A negative weight is left for the core to refuse.
+            left_out |= (self._weights[at] == 0) | np.isnan(self._weights[at])
+        if self._labels:
+            left_out |= self._unlabelled[at]
+        return ~left_out
+
+    def start(self, texts: Iterable[str], compute: Compute) -> list[str]:
+        """Evaluates the factors that can be, and gives those that need to know the used rows."""
         waiting = []
         for text in texts:
             try:
-                self.values[text] = compute(text, None)
+                self.values[text] = compute(text, not_known)
             except NeedsRows:
                 waiting.append(text)
-        has_categories = any(isinstance(v, Categories) for v in self.values.values())
-        if not (waiting or has_categories or has_products):
-            return  # The columns go to the core as they are, and it finds their flaws for free.
+        return waiting
 
-        self.incomplete = np.zeros(self._source.rows, bool)
-        self._weights = None if weights is None else to_floats(weights)
-        self._first_flaws: list[tuple[bool, int, str, str]] = []
-        self._inspect(list(self.values))
-        if self._weights is not None:
-            self._note("weights", "weights", self._weights)
-        self._update_used()
-        if waiting:
-            (self._learn if learning else self._apply)(waiting, compute)
-        self._refuse_flaws()
-
-    def _apply(self, texts: list[str], compute: Compute) -> None:
+    def follow(self, texts: Iterable[str], compute: Compute) -> None:
         # One transform may refuse a row that a later one finds missing, so it gets a second try.
-        queue = list(texts)
+        queue = self.start(texts, compute)
+        first_tries = len(queue)
         for place, text in enumerate(queue):
             try:
                 self.values[text] = compute(text, self.used)
             except ValueError:
-                if place >= len(texts):
+                if place >= first_tries:
                     raise
                 queue.append(text)
-            else:
-                self._inspect([text])
-                self._update_used()
 
-    def _learn(self, texts: list[str], compute: Compute) -> None:
-        def attempt(used: Any) -> bool:
-            """Whether no more rows turn out to be missing."""
-            self.values |= {text: compute(text, used) for text in texts}
-            self._inspect(texts)
-            self._update_used()
-            return np.array_equal(used, self.used)
+    def learn(self, texts: Iterable[str], compute: Compute) -> None:
+        def attempt(used: Any) -> Any:
+            """The rows that are used once the transforms have learned from these."""
+            self.values |= {text: compute(text, lambda: used) for text in waiting}
+            return self.used() if self.drops else used
 
-        first_used, first_incomplete = self.used, self.incomplete.copy()
-        if attempt(first_used) or self._missing == "raise" or not self.used.any():
+        if not (waiting := self.start(texts, compute)):
             return
+        first = self.used()
+        if not first.any():
+            self.refuse_none_left(())
+        second = attempt(first)
         # Learn again without the rows that are now dropped. If that drops yet more, as it does for
         # log(center(x)), the transform is itself the cause, and the first attempt stands.
-        if not attempt(self.used):
-            self.incomplete = first_incomplete
-            attempt(first_used)
+        has_dropped = second.any() and not np.array_equal(first, second)
+        if has_dropped and not np.array_equal(second, attempt(second)):
+            attempt(first)
 
-    def _update_used(self) -> None:
-        self.used = ~self.incomplete
-        if self._weights is not None:
-            # A negative weight is left for the core to refuse.
-            self.used &= self._weights != 0
+    def refuse_none_left(self, targets: Sequence[str]) -> None:
+        self.refuse_flaws(self.values, targets)
+        raise ValueError("No rows are left to fit: every row has a missing value or a zero weight.")
 
-    def _inspect(self, texts: list[str]) -> None:
+    def refuse_flaws(self, texts: Iterable[str], targets: Sequence[str]) -> None:
+        """For factors whose flaws the core cannot see, as when 0·∞ makes a product NaN."""
+        flaws = []
         for text in texts:
-            values, argument = self.values[text], "y" if text in self._targets else "X"
-            if isinstance(values, Categories):
-                self._note_rows(argument, text, values.codes < 0)
-            else:
-                for column in values.columns.values():
-                    self._note(argument, text, column)
-
-    def _note(self, argument: str, text: str, column: Any) -> None:
-        if column.dtype.kind == "f" and not np.isfinite(column).all():
-            self._note_rows(argument, text, np.isnan(column))
-            if (infinite := np.isinf(column)).any():
-                self._first_flaws.append((False, int(infinite.argmax()), argument, text))
-
-    def _note_rows(self, argument: str, text: str, missing: Any) -> None:
-        if missing.any():
-            self.incomplete |= missing
-            if self._missing == "raise":
-                self._first_flaws.append((True, int(missing.argmax()), argument, text))
-
-    def _refuse_flaws(self) -> None:
-        """Products and indicators would hide them from the core: 0·∞ is NaN, and a null is 0."""
-        if not self._first_flaws:
+            value = self.values[text]
+            if not self.drops and np.any(missing := value.missing(_ALL)):
+                flaws.append((True, int(missing.argmax()), text))
+            columns = () if isinstance(value, Categories) else value.columns.values()
+            masks = (np.isinf(column) for column in columns if column.dtype.kind == "f")
+            flaws += [(False, int(infinite.argmax()), text) for infinite in masks if infinite.any()]
+        if not flaws:
             return
-        is_missing, row, argument, text = min(self._first_flaws, key=lambda flaw: flaw[:2])
+        is_missing, row, text = min(flaws)
+        incomplete = sum((value.missing(_ALL) for value in self.values.values()), np.False_)
         none, one = Columns(None, 0, 0, True), Columns(None, 0, 1, True, (text,))
-        data = Data(*(one if name == argument else none for name in ("X", "y", "weights")))
-        with data.explaining():
+        with (Data(none, one) if text in targets else Data(one)).explaining():
             kind = "missing" if is_missing else "infinite"
-            raise _core.BadValue(kind, row, 0, int(self.incomplete.sum()))
+            raise _core.BadValue(kind, row, 0, int(np.count_nonzero(incomplete)))
+
+
+def _is_complete(labels: Any) -> bool:
+    """Spares reading labels of a type that cannot be missing."""
+    dtype = getattr(labels, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind in "iub" and not np.ma.isMaskedArray(labels)

@@ -10,6 +10,7 @@ import pandas as pd
 from .._data import frames
 from .._data.inputs import refuse_dask
 from .._data.labels import read_labels
+from .._data.stored_index import stored_index
 from .._errors import listed
 
 
@@ -19,10 +20,9 @@ class Source:
     def __init__(self, data: Any) -> None:
         refuse_dask(data, "data")
         if isinstance(data, Mapping):
-            for name, column in data.items():
-                refuse_dask(column, f"The column {name!r}")
-            one_row = all(map(np.isscalar, data.values()))
-            data = pd.DataFrame(dict(data), index=[0] if one_row else None, copy=False)
+            data = _from_columns(data)
+        elif isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+            data = pd.DataFrame(list(map(dict, data)))
         elif isinstance(data, np.ndarray) and data.dtype.names:
             data = pd.DataFrame(data)
         self._is_pandas = isinstance(data, pd.DataFrame)
@@ -30,16 +30,17 @@ class Source:
         if not hasattr(self._frame, "columns"):
             raise TypeError(
                 "A formula's data must be a pandas, polars or pyarrow frame, or a dict of columns, "
-                f"not {type(data).__name__}."
+                f"or a list of records, not {type(data).__name__}."
             )
         self._keys = {str(key): key for key in self._frame.columns}
         self.names = tuple(map(str, self._frame.columns))
         self.rows = len(self._frame)
         self.row_labels = frames.row_labels(data)
         self.index = data.index if self._is_pandas else pd.RangeIndex(self.rows)
+        self.stored_index = stored_index(self.names, data)
         self._series: dict[str, Any] = {}
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._keys
 
     def _column(self, name: str) -> Any:
@@ -69,7 +70,7 @@ class Source:
         """Text may come as a Categorical, which is quicker, unless `plain_text` is set."""
         if name not in self._series:
             column = self._column(name)
-            self._series[name] = column if self._is_pandas else _to_pandas(column)
+            self._series[name] = _plain(column) if self._is_pandas else _to_pandas(column)
         if plain_text and not self._is_pandas and self._column(name).dtype == nw.String:
             return self._series[name].astype(object)
         return self._series[name]
@@ -93,9 +94,8 @@ class Source:
         """A caller's column, as if it were the data's. Matrices and frames stay as they are."""
         self.aligned(value, what)
         if isinstance(wrapped := frames.wrap(value, what), nw.Series):
-            value = (
-                wrapped.to_native() if wrapped.implementation.is_pandas() else _to_pandas(wrapped)
-            )
+            is_pandas = wrapped.implementation.is_pandas()
+            value = _plain(wrapped.to_native()) if is_pandas else _to_pandas(wrapped)
         if isinstance(value, pd.Series | pd.DataFrame):
             return value.set_axis(self.index)
         if wrapped is None and np.ndim(value) == 1:
@@ -103,11 +103,35 @@ class Source:
         return value
 
 
+def _from_columns(columns: Mapping[Any, Any]) -> Any:
+    """A dict of columns, or of the values of one row."""
+    converted = dict(columns)
+    for name, column in columns.items():
+        refuse_dask(column, f"The column {name!r}")
+        series = frames.wrap(column, f"The column {name!r}")
+        if isinstance(series, nw.Series) and not series.implementation.is_pandas():
+            converted[name] = _to_pandas(series).array
+    is_one_row = all(map(pd.api.types.is_scalar, columns.values()))
+    return pd.DataFrame(converted, index=[0] if is_one_row else None, copy=False)
+
+
+def _plain(column: Any) -> Any:
+    """A pandas column, with an Arrow dictionary as the Categorical that it stands for."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        return pd.Series(np.asarray(column), column.index, copy=False)
+    if not hasattr(getattr(column.dtype, "pyarrow_dtype", None), "index_type"):
+        return column
+    labels = _to_categorical(frames.wrap(column.array.__arrow_array__(), "data"))
+    return pd.Series(labels, column.index, copy=False)
+
+
 def _to_pandas(column: Any) -> Any:
+    if column.dtype in (nw.Int128, nw.UInt128):
+        return pd.Series(column.to_list(), dtype=object)
     dtype = column.dtype
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return pd.Series(_to_categorical(column), copy=False)
-    if dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128):
+    if dtype.is_decimal():
         column = column.cast(nw.Float64)
     elif not (dtype.is_numeric() or dtype == nw.Boolean):
         return column.to_pandas()
@@ -148,5 +172,7 @@ def as_numbers(column: Any) -> Any:
         not isinstance(dtype, pd.CategoricalDtype)
         and pd.api.types.infer_dtype(column) in frames.NUMERIC_OBJECTS
     ):
-        return column.to_numpy(np.float32 if dtype == "Float32" else float, na_value=np.nan)
+        # A narrow float stays so, since the rank rule allows for its rounding.
+        stored = getattr(dtype, "numpy_dtype", float) if dtype.kind == "f" else float
+        return column.to_numpy(stored, na_value=np.nan)
     return None

@@ -2,44 +2,48 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from formulaic import FactorValues
 
+from .formulaic_internals import Transform, bounds, rewrap, unwrap
 from .source import as_numbers
-from .values import split, unwrapped
+from .values import split
+
+State: TypeAlias = dict[str, Any]
+# Gives the mask of the rows that the fit uses. It raises NeedsRows while that is not known.
+Used: TypeAlias = Callable[[], Any]
 
 
-def _each(change: Callable[[Any], Any], value: Any) -> Any:
-    """Changes a vector or a matrix, or each column of a dict, and keeps formulaic's metadata."""
-    plain = unwrapped(value)
+class NeedsRows(Exception):
+    """A factor must wait until it is known which rows are used."""
+
+
+def not_known() -> Any:
+    raise NeedsRows
+
+
+def each(change: Callable[[Any], Any], value: Any) -> Any:
+    """Changes a vector or a matrix, or each column of a dict, and keeps formulaic's notes."""
+    plain, _ = unwrap(value)
     if isinstance(plain, Mapping):
-        plain = {key: _each(change, part) for key, part in plain.items()}
-    else:
-        plain = change(plain)
-    if isinstance(value, FactorValues):
-        return FactorValues(plain, metadata=value.__formulaic_metadata__)
-    return plain
+        return rewrap({key: each(change, part) for key, part in plain.items()}, value)
+    return rewrap(change(plain), value)
 
 
-def _take(data: Any, rows: Any) -> Any:
+def take(data: Any, rows: Any) -> Any:
     def taken(part: Any) -> Any:
         return part.iloc[rows] if hasattr(part, "iloc") else np.asarray(part)[rows]
 
-    return _each(taken, data)
+    return each(taken, data)
 
 
-def _widened(part: Any) -> Any:
-    # A float32 sum over many rows has few digits left.
-    return part.astype(float) if getattr(part, "dtype", None) == np.float32 else part
-
-
-def _flaws(data: Any, rows: int) -> Any:
+def flaws_of(data: Any) -> Any:
     """For each row, 0, or else the infinity or NaN that stands for its flaw."""
-    flaws = np.zeros(rows)
-    for column in split(data).values():
+    columns = split(data).values()
+    flaws = np.zeros(len(next(iter(columns))))
+    for column in columns:
         numbers = as_numbers(column)
         if numbers is None:
             flaws[np.asarray(pd.isna(column)) & (flaws == 0)] = np.nan
@@ -48,50 +52,65 @@ def _flaws(data: Any, rows: int) -> Any:
     return flaws
 
 
-def run(
-    transform: Callable[[Any, dict[str, Any]], Any],
-    data: Any,
-    state: dict[str, Any],
-    used: Any,
-    *,
-    learning: bool,
-) -> Any:
-    """transform(data, state) for all rows. When `learning`, fills `state` from the `used` ones.
+def learn(transform: Transform, data: Any, state: State, used: Used) -> Any:
+    """Fills `state` from the used rows, and gives the result for all rows."""
+    rows = used() & (flaws_of(data) == 0)
+    if rows.all():
+        return transform(data, state)
+    if not rows.any():
+        raise ValueError("every row has a missing value or a zero weight")
+    transform(take(data, rows), state)
+    return follow(transform, data, state, used)
 
-    A row that is missing or infinite stays so, and has no effect on the others.
+
+def follow(transform: Transform, data: Any, state: State, used: Used | None) -> Any:
+    """The result for all rows. One that is missing or infinite stays so, and affects no other.
+
+    A used row beyond a spline's range raises. Without `used`, it is missing.
     """
-    data = _each(_widened, data)
-    flaws = _flaws(data, len(used))
+    flaws = flaws_of(data)
     sound = flaws == 0
-    used = used & sound
-    if learning:
-        if used.all():
-            return transform(data, state)
-        if not used.any():
-            raise ValueError("every row has a missing value or a zero weight")
-        transform(_take(data, used), state)
+    try:
+        return _on(transform, data, state, flaws, sound)
+    except ValueError:
+        if (ends := bounds(state)) is None:
+            if used is None:
+                raise
+            # A row that is left out may hold anything.
+            return _on(transform, data, state, flaws, sound & used())
+    values = np.asarray(data, float)
+    beyond = sound & ((values < ends[0]) | (values > ends[1]))
+    if used is None:
+        flaws[beyond] = np.nan
+    elif (refused := beyond & used()).any():
+        raise ValueError(
+            f"row {refused.argmax()} has {values[refused.argmax()]}, beyond the spline's bounds "
+            f'{ends[0]} and {ends[1]}. Predict with errors="nan", or give it extrapolation='
+        )
+    inside = np.clip(np.nan_to_num(values), *ends)
+    return _with_flaws(transform(inside, copy.deepcopy(state)), flaws)
 
-    def on(rows: Any) -> Any:
-        """The result, with a used row standing in for each one that is not among `rows`."""
-        trial = copy.deepcopy(state)
-        stand_in = (used if used.any() else sound).argmax() if len(used) else 0
-        places = None if rows.all() else np.where(rows, np.arange(len(rows)), stand_in)
-        result = transform(data if places is None else _take(data, places), trial)
-        if trial.keys() != state.keys():
-            raise RuntimeError(
-                "the transform did not recognise what it learned in the fit. Use the release of "
-                "formulaic that made the fit, or fit again"
-            )
-        return result if places is None else _each(flawed, result)
 
+def _on(transform: Transform, data: Any, state: State, flaws: Any, rows: Any) -> Any:
+    """The result, with one of `rows` standing in for each row that is not among them."""
+    trial, is_whole = copy.deepcopy(state), rows.all()
+    if not is_whole:
+        data = take(data, np.where(rows, np.arange(len(rows)), rows.argmax()))
+    result = transform(data, trial)
+    if trial.keys() != state.keys():
+        raise RuntimeError(
+            "the transform did not recognise what it learned in the fit. Use the release of "
+            "formulaic that made the fit, or fit again"
+        )
+    return result if is_whole else _with_flaws(result, flaws)
+
+
+def _with_flaws(result: Any, flaws: Any) -> Any:
     def flawed(part: Any) -> Any:
         part = np.asarray(part)
-        shape = (-1,) + (1,) * (part.ndim - 1)
-        part = part if part.dtype.kind in "fiub" else part.astype(object)
-        return np.where(sound.reshape(shape), part, flaws.reshape(shape))
+        column = flaws.reshape((-1,) + (1,) * (part.ndim - 1))
+        return np.where(
+            column == 0, part if part.dtype.kind in "fiub" else part.astype(object), column
+        )
 
-    try:
-        return on(sound)
-    except ValueError:
-        # A spline refuses values beyond its bounds, but a row that is left out may lie anywhere.
-        return on(used)
+    return each(flawed, result)

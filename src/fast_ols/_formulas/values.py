@@ -1,12 +1,13 @@
 """What a factor evaluates to: columns of numbers, or categories."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from formulaic import FactorValues
 
+from .formulaic_internals import unwrap
 from .source import Source, as_numbers
 
 
@@ -27,6 +28,11 @@ class Numbers(NamedTuple):
     def spans_intercept(self) -> bool:
         return self.redundant is not None
 
+    def missing(self, at: Any) -> Any:
+        """The mask of the missing rows among those `at` these places, or just False."""
+        masks = (np.isnan(part[at]) for part in self.columns.values() if part.dtype.kind == "f")
+        return reduce(np.logical_or, masks, np.False_)
+
     def without(self, missing: Any) -> "Numbers":
         columns = {key: np.where(missing, np.nan, part) for key, part in self.columns.items()}
         return self._replace(columns=columns)
@@ -36,31 +42,38 @@ class Categories(NamedTuple):
     codes: Any  # places in `found`, or -1 for a null
     found: list[Any]
     marked: Marked = Marked(None)
+    order: Literal["sorted", "declared", "ranked"] = "sorted"  # where that of `found` comes from
 
     @property
     def spans_intercept(self) -> bool:
         return self.marked.spans_intercept
 
+    def missing(self, at: Any) -> Any:
+        return self.codes[at] < 0
+
     def without(self, missing: Any) -> "Categories":
         return self._replace(codes=np.where(missing, -1, self.codes))
 
 
-def unwrapped(value: Any) -> Any:
-    return value.__wrapped__ if isinstance(value, FactorValues) else value
+Value: TypeAlias = Numbers | Categories
+
+
+def blank(rows: int) -> Numbers:
+    """The value of a factor that is missing in every row, and so shows neither kind nor width."""
+    return Numbers({None: np.broadcast_to(np.nan, rows)})
 
 
 def split(value: Any) -> dict[Hashable, Any]:
     """The columns of a vector, a matrix, a frame or a dict."""
-    names = getattr(getattr(value, "__formulaic_metadata__", None), "column_names", None)
-    value = unwrapped(value)
+    value, notes = unwrap(value)
     if isinstance(value, Mapping | pd.DataFrame):
         parts = {key: part for key, part in value.items() if not str(key).startswith("__")}
     elif np.ndim(value) == 2:
         matrix = np.asanyarray(value)
-        parts = dict(zip(names or range(matrix.shape[1]), matrix.T, strict=True))
+        parts = dict(zip(notes.column_names or range(matrix.shape[1]), matrix.T, strict=True))
     else:
         parts = {None: value}
-    return {key: _vector(unwrapped(part)) for key, part in parts.items()}
+    return {key: _vector(unwrap(part)[0]) for key, part in parts.items()}
 
 
 def _vector(value: Any) -> Any:
@@ -69,11 +82,11 @@ def _vector(value: Any) -> Any:
     return pd.Series(value) if np.ndim(value) == 1 else np.asarray(value)
 
 
-def interpret(value: Any, text: str, source: Source, *, categorical: bool) -> Numbers | Categories:
+def interpret(value: Any, text: str, source: Source, *, categorical: bool) -> Value:
     """Text and categorical types are categories. With `categorical`, so is anything else."""
     marked = value if isinstance(value, Marked) else Marked(value)
-    metadata = getattr(value, "__formulaic_metadata__", None)
-    if metadata and metadata.encoder:
+    _, notes = unwrap(value)
+    if notes.has_encoder:
         raise TypeError(f"{text!r} has an encoder of its own, which is not supported. Use C().")
     columns = split(marked.data)
     for column in columns.values():
@@ -81,11 +94,10 @@ def interpret(value: Any, text: str, source: Source, *, categorical: bool) -> Nu
             raise ValueError(f"{text!r} has shape {column.shape}, but needs a value for each row.")
         source.aligned(column, repr(text))
 
-    if not (categorical or marked is value or (metadata and metadata.kind.value == "categorical")):
+    if not (categorical or marked is value or notes.is_categorical):
         numbers = {key: as_numbers(column) for key, column in columns.items()}
         if all(column is not None for column in numbers.values()):
-            spans = metadata and metadata.spans_intercept
-            return Numbers(numbers, metadata.drop_field if metadata and spans else None)
+            return Numbers(numbers, notes.redundant)
         if None not in columns or not _is_labels(columns[None]):
             kinds = {str(columns[key].dtype) for key, found in numbers.items() if found is None}
             raise TypeError(
@@ -95,17 +107,14 @@ def interpret(value: Any, text: str, source: Source, *, categorical: bool) -> Nu
     if None not in columns:
         raise ValueError(f"{text!r} has several columns, but categories must be one.")
     column = pd.Series(columns[None], copy=False)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, found = column.array.codes, column.dtype.categories
-    else:
-        codes, found = pd.factorize(column, sort=True)
-    return Categories(codes, found.tolist(), marked._replace(data=None))
+    marked = marked._replace(data=None)
+    if isinstance(dtype := column.dtype, pd.CategoricalDtype):
+        order: Any = "ranked" if dtype.ordered else "declared"
+        return Categories(column.array.codes, dtype.categories.tolist(), marked, order)
+    codes, found = pd.factorize(column, sort=True)
+    return Categories(codes, found.tolist(), marked)
 
 
 def _is_labels(column: Any) -> bool:
-    kind = pd.api.types.infer_dtype(column)
-    if kind.startswith("mixed"):
-        # One stray word in a column of numbers would give every number a level of its own.
-        return False
-    is_dictionary = hasattr(getattr(column.dtype, "pyarrow_dtype", None), "index_type")
-    return kind in ("string", "bytes", "categorical") or is_dictionary
+    # Not "mixed": one stray word in a column of numbers would give every number a level.
+    return pd.api.types.infer_dtype(column) in ("string", "bytes", "categorical")

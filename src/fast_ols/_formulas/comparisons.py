@@ -1,0 +1,123 @@
+"""Finds the rows in which a comparison met a missing value, and so answered without knowing.
+
+NaN > 38 is just False. Operators are seen directly, but a call is judged by what it does: it
+compares if it treats a missing value as one more number. One that fills such values in, or tests
+for them, does not.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .arithmetic import is_array, to_floats
+from .source import as_numbers
+
+Function: TypeAlias = Callable[[Sequence[Any]], Any]
+
+_PROBED_ROWS = 16
+_BEYOND_ALL = 1e300
+# Pairs of neighbours, between which no threshold of a comparison is likely to lie.
+_NEIGHBOURS = ((0.7310585, 0.7310586), (-41.7310585, -41.7310586), (9041.7310585, 9041.7310586))
+_OPERATORS = ("__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__")
+
+
+def is_column(value: Any, rows: int) -> bool:
+    return is_array(value) and value.shape[:1] == (rows,)
+
+
+def missing_in(values: Iterable[Any], rows: int) -> Any:
+    """The mask of the rows in which one of these is missing, or None if there is no such row."""
+    found: Any = None
+    for value in values:
+        if is_column(value, rows) and (mask := np.asarray(pd.isna(value))).any():
+            in_row = mask.reshape(rows, -1).any(axis=1)
+            found = in_row if found is None else found | in_row
+    return found
+
+
+def met_by_call(
+    function: Function, operands: Sequence[Any], result: Any, rows: int, *, is_own: bool
+) -> Any:
+    """The rows in which function(operands), which gave `result`, compared a missing value."""
+    if not is_column(result, rows) or (incomplete := missing_in(operands, rows)) is None:
+        return None
+    answered: Any = ~np.asarray(pd.isna(result)).reshape(rows, -1).any(axis=1)
+    if result.dtype == "boolean":
+        answered[:] = True  # Later steps may turn its nulls into False.
+    if not (incomplete & answered).any():
+        return None
+    if is_own and (seen := _watch(function, operands, rows)):
+        return missing_in(seen, rows)
+    compared = []
+    for place, operand in enumerate(operands):
+        missing = missing_in([operand], rows)
+        if missing is not None and (missing & answered).any():
+            at = np.flatnonzero(missing & answered)[:_PROBED_ROWS]
+            if _compares(function, operands, place, at, result.dtype.kind == "b"):
+                compared.append(operand)
+    return missing_in(compared, rows)
+
+
+def _watch(function: Function, operands: Sequence[Any], rows: int) -> list[Any]:
+    """Runs the caller's function again, and gives all that its own operators compared."""
+    seen: list[Any] = []
+
+    def watching(name: str) -> Any:
+        def compare(left: Any, right: Any) -> Any:
+            # pandas compares too, inside methods that keep missing values missing.
+            if not sys._getframe(1).f_globals.get("__name__", "").startswith("pandas."):
+                seen.extend([None] if left is right else [left, right])
+            return getattr(pd.Series, name)(left, right)
+
+        return compare
+
+    members = {name: watching(name) for name in _OPERATORS}
+    members |= {name.strip("_"): watching(name.strip("_")) for name in _OPERATORS}
+    members["_constructor"] = property(type)
+    watched = type("Watched", (pd.Series,), members)
+    with suppress(Exception):  # The function has worked on plain columns, which is what counts.
+        function([watched(one) if isinstance(one, pd.Series) else one for one in operands])
+    return seen
+
+
+def _compares(
+    function: Function, operands: Sequence[Any], place: int, at: Any, is_boolean: bool
+) -> bool:
+    """Tries other values for one operand, in the rows `at` which it is missing."""
+    rows, operand = len(operands[place]), operands[place]
+    sample = [to_floats(one.take(at, 0)) if is_column(one, rows) else one for one in operands]
+
+    def answer(value: float) -> Any:
+        filled = np.full(sample[place].shape, value)
+        if isinstance(operand, pd.Series):
+            filled = pd.Series(filled, operand.index[at])
+        return np.asarray(function([*sample[:place], filled, *sample[place + 1 :]]))
+
+    if not is_boolean and operand.ndim == 1 and as_numbers(operand) is None:
+        return False
+    try:
+        unknown, low, high = answer(np.nan), answer(-_BEYOND_ALL), answer(_BEYOND_ALL)
+        pairs = [(answer(one), answer(other)) for one, other in _NEIGHBOURS]
+        is_stepwise = np.all([one == other for one, other in pairs], axis=0)
+        if is_boolean and unknown.dtype != bool:
+            return False  # It passes its operand on.
+        is_ordinary = (unknown == low) | (unknown == high)
+        present = as_numbers(operand) if operand.ndim == 1 else None
+        tried = [0.0, 1.0, *(() if present is None else present[present == present][:_PROBED_ROWS])]
+        others = [low, high, *map(answer, tried)]
+        if is_boolean:
+            return bool(np.any([unknown == other for other in others]))
+        varies = np.any([unknown != other for other in others], axis=0)
+        return bool((is_stepwise & is_ordinary & varies).any())
+    except Exception:  # It takes only text or dates, or needs all of its rows.
+        return is_boolean and not _tests_for_missing(function, operands, place)
+
+
+def _tests_for_missing(function: Function, operands: Sequence[Any], place: int) -> bool:
+    """For a function of one operand alone, such as np.isnat."""
+    missing = np.asarray(pd.isna(operands[place]))
+    return len(operands) == 1 and np.array_equal(function(operands), missing)

@@ -1,0 +1,207 @@
+"""Finds which rows a term's value depends on, by running its code on rearranged rows.
+
+A term of its own "row" gives the same value when that row stands alone. One of "neighbours", such
+as a lag, changes when the rows are shuffled, but not when distant ones change. Any other depends on
+its whole "column", as a rank or a group's mean does, and would mean something else on new rows.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .source import as_numbers
+from .values import split
+
+Reach: TypeAlias = Literal["row", "neighbours", "column"]
+Variables: TypeAlias = Mapping[str, Any]
+# From variables and their number of rows to the results of the steps that are in doubt.
+Steps: TypeAlias = Callable[[Variables, int], Mapping[Any, Any]]
+
+_SAMPLE_ROWS = 24
+_WINDOW_ROWS = 1 << 14
+
+
+def take(value: Any, at: Any, rows: int) -> Any:
+    """These rows of a column, a matrix, or the columns that a dict or an object holds."""
+    if isinstance(value, pd.Series | pd.DataFrame) and len(value) == rows:
+        return value.iloc[at]
+    if isinstance(value, Mapping):
+        return {key: take(part, at, rows) for key, part in value.items()}
+    if hasattr(value, "__len__") and not isinstance(value, str) and np.shape(value)[:1] == (rows,):
+        return np.asarray(value)[at]
+    if hasattr(value, "__dict__"):
+        return type(value)(**take(vars(value), at, rows))
+    return value
+
+
+class _Trial:
+    """The results of the steps on some rows, as columns."""
+
+    def __init__(self, steps: Steps, variables: Variables, rows: int, found: Any = None) -> None:
+        self.steps, self.variables, self.rows = steps, variables, rows
+        self.results = {
+            (step, key): column
+            for step, value in (steps(variables, rows) if found is None else found).items()
+            for key, column in _columns(value, rows).items()
+        }
+
+    def in_order(self) -> "_Trial":
+        """Forgets the results whose rows are in another order, as they are after a sort."""
+        indexes = [one.index for one in self.variables.values() if isinstance(one, pd.Series)]
+        self.results = {
+            key: column
+            for key, column in self.results.items()
+            if not (indexes and isinstance(column, pd.Series)) or column.index.equals(indexes[0])
+        }
+        return self
+
+    def on(self, at: Any, variables: Variables | None = None) -> "_Trial | None":
+        """The trial on some of the rows, or None if the code fails on them."""
+        rows = len(range(self.rows)[at] if isinstance(at, slice) else at)
+        try:
+            return _Trial(self.steps, take(variables or self.variables, at, self.rows), rows)
+        except Exception:
+            return None
+
+    def changed(self, at: Any) -> set[Any]:
+        """The results that differ when only these rows are given, in this order."""
+        other = self.on(at)
+        return {
+            key
+            for key, column in self.results.items()
+            if other is None
+            or key not in other.results
+            or differs(take(column, at, self.rows), other.results[key]).any()
+        }
+
+
+def _columns(value: Any, rows: int) -> dict[Any, Any]:
+    try:
+        return {key: part for key, part in split(value).items() if part.shape == (rows,)}
+    except ValueError:  # A ragged list.
+        return {}
+
+
+def differs(first: Any, second: Any) -> Any:
+    numbers = as_numbers(first), as_numbers(second)
+    if numbers[0] is None or numbers[1] is None:
+        a, b = (pd.Series(np.asarray(one, object)).astype(str) for one in (first, second))
+        return ((a != b) & (a.notna() | b.notna())).to_numpy()
+    # Vector and scalar code may round differently, and so may a sum in another order.
+    a, b = (one.astype(float) for one in numbers)
+    size = np.abs(a[np.isfinite(a)]).max(initial=0)
+    return ~np.isclose(a, b, rtol=2.0**-40, atol=2.0**-40 * size, equal_nan=True)
+
+
+def _telling_rows(trial: _Trial) -> list[int]:
+    """Rows at which a statistic of the column would show: the ends, the extremes and a gap."""
+    found = [0, trial.rows - 1]
+    for column in trial.variables.values():
+        if isinstance(column, pd.Series) and (numbers := as_numbers(column)) is not None:
+            # The first NaN counts as the largest value, and as the smallest.
+            found += [int(numbers.argmax()), int(numbers.argmin())]
+    return list(dict.fromkeys(found))
+
+
+def _made_up(trial: _Trial) -> _Trial | None:
+    """A few rows that vary and have a gap, which the real ones may lack."""
+    at = np.linspace(0, trial.rows - 1, _SAMPLE_ROWS).astype(int)
+    variables = take(trial.variables, at, trial.rows)
+    for place, (name, column) in enumerate(variables.items()):
+        if isinstance(column, pd.Series) and column.dtype == float:
+            values = column.to_numpy(copy=True)
+            if trial.rows < _SAMPLE_ROWS:
+                values = (values + (values == 0)) * np.random.default_rng(place).uniform(
+                    0.5, 1, len(at)
+                )
+            values[len(at) // 2] = np.nan
+            variables[name] = pd.Series(values, column.index)
+    try:
+        return _Trial(trial.steps, variables, len(at)).in_order()
+    except Exception:
+        return None
+
+
+def _of_other_rows(trial: _Trial) -> set[Any]:
+    """The results that depend on other rows than their own."""
+    if trial.rows < 2 or not trial.results:
+        return set()
+    telling = _telling_rows(trial)
+    scattered = np.random.default_rng(0).choice(
+        trial.rows, min(trial.rows // 2, _SAMPLE_ROWS), False
+    )
+    found = trial.changed(np.unique([*scattered, *telling[2:]])[::-1])
+    for row in telling:
+        found |= trial.changed([row]) if len(found) < len(trial.results) else set()
+    return found
+
+
+def _reaches_far(trial: _Trial, keys: set[Any]) -> bool:
+    """Whether the last rows feel the first ones, or the other way round."""
+    rows = trial.rows
+    cut, end = max(rows // 4, 1), max(min(rows // 8, _SAMPLE_ROWS), 1)
+    for kept, lone, far in (
+        (slice(cut, None), 0, slice(-end, None)),
+        (slice(-cut), -1, slice(end)),
+    ):
+        others = [trial.on(kept)]
+        if rows >= _SAMPLE_ROWS:
+            others += [trial.on(slice(None), _with_outlier(trial, lone, sign)) for sign in (-1, 1)]
+        for other in filter(None, others):
+            for key in keys:
+                if key not in other.results:
+                    return True
+                before, after = (pd.Series(one.results[key]).iloc[far] for one in (trial, other))
+                if (differs(before, after) & after.notna()).any():
+                    return True
+    return False
+
+
+def _with_outlier(trial: _Trial, row: int, sign: int) -> Variables:
+    variables = dict(trial.variables)
+    for name, column in variables.items():
+        if isinstance(column, pd.Series) and column.dtype == float:
+            variables[name] = column.copy()
+            variables[name].iloc[row] = sign * (2 * column.abs().max() + 1)
+    return variables
+
+
+def find_reach(steps: Steps, variables: Variables, rows: int, found: Mapping[Any, Any]) -> Reach:
+    """`found` is what `steps` gives on all the rows."""
+    trial: _Trial | None = _Trial(steps, variables, rows, found).in_order()
+    assert trial is not None
+    if not (keys := _of_other_rows(trial)):
+        if (trial := _made_up(trial)) is None:
+            return "row"
+        if not (keys := _of_other_rows(trial)):
+            return "row"
+    # The first rows usually settle it, unless they hold no two neighbours.
+    window = trial.on(slice(_WINDOW_ROWS)) if trial.rows > _WINDOW_ROWS else None
+    for rows_tried in filter(None, (window, trial)):
+        if keys <= rows_tried.changed(_shuffled(rows_tried.rows)):
+            return "column" if _reaches_far(rows_tried, keys) else "neighbours"
+    return "column"
+
+
+def _shuffled(rows: int) -> Any:
+    order = np.random.default_rng(0).permutation(rows)
+    return np.roll(order, 1) if order[0] == 0 else order
+
+
+def fingerprint(variables: Variables) -> str:
+    """The same for the same values, whichever library and types hold them."""
+    digest = hashlib.sha256()
+    for value in variables.values():
+        members = value if hasattr(value, "__len__") else vars(value)
+        for column in split(members).values():
+            numbers = as_numbers(column) if column.ndim == 1 else None
+            if numbers is None:
+                numbers, labels = pd.factorize(
+                    pd.Series(column.reshape(-1) if column.ndim != 1 else column)
+                )
+                digest.update(repr(list(map(str, labels))).encode())
+            digest.update(np.where(numbers == numbers, numbers + 0.0, np.nan).astype("<f8").data)
+    return digest.hexdigest()
