@@ -176,6 +176,13 @@ def test_a_second_read_that_differs_raises(frame, change, errors):
         fit_stream(reading(cut(frame), cut(change(frame))), y="y", x=X_NAMES, **errors)
 
 
+def test_an_exchange_of_two_neighbours_in_many_rows_raises(rng):
+    frame = pd.DataFrame(rng.standard_normal((1_000_000, 2)), columns=["x", "y"])
+    order = np.r_[:500_000, 500_001, 500_000, 500_002 : len(frame)]
+    with pytest.raises(ValueError, match="changed between the two reads"):
+        fit_stream(reading(frame, frame.iloc[order]), y="y", cov="HAC", lags=1)
+
+
 @pytest.mark.parametrize(
     ("column", "value"), [("b", np.nan), ("y", np.inf), ("w", -1), ("firm", None)]
 )

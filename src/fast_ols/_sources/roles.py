@@ -40,13 +40,15 @@ class Roles:
         return list(dict.fromkeys((*self._x, *self._others)))
 
     def read(self, frame: Any, first_row: int) -> Batch:
-        columns = self._checked_columns(frame)
+        # A frame with only as many columns as are needed either has those, or fails below.
+        is_plain = first_row and frame.shape[1] == len(self.names) and not self._labels
+        columns = () if is_plain else self._checked_columns(frame)
         data = Data(
             read_columns(frame, "X", self._x),
             read_columns(frame, "y", self._y)._replace(is_vector=self._is_vector),
             read_columns(frame, "weights", self._weights) if self._weights else None,
         )
-        whole = frames.wrap(frame, "source") if self._labels else None
+        whole: Any = frames.wrap(frame, "source") if self._labels else None
         labels = {
             key: [whole[:, j].to_native() for j in find_columns(names, columns)]
             for key, names in self._labels.items()

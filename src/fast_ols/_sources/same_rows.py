@@ -18,6 +18,8 @@ from .source import Part, Source
 
 # Labels are reduced modulo this prime, so that float64 holds them whole.
 _LABEL_MODULUS = 1_000_003
+# Positions are multiplied by this, so that an exchange of two neighbouring rows shows.
+_STRIDE = 618_041
 
 
 class RowsChanged(ValueError):
@@ -79,7 +81,7 @@ def _read(options: Options, of_batch: Callable[[Batch], Any], batch: Batch) -> _
     labels = [*batch.clusters, *batch.absorbed, *filter(None, [batch.times])]
     marks = [[_as_numbers(column)] for column in labels]
     if options.cov == "HAC" and batch.times is None:
-        marks.append([np.arange(first_row, first_row + data.rows, dtype=np.float64)])
+        marks.append([np.arange(first_row, first_row + data.rows) * _STRIDE % _LABEL_MODULUS])
     totals, arrangement = Totals.of(data, options, first_row), None
     if marks:
         marked = data._replace(x=Columns(marks, data.rows, len(marks), False))

@@ -2,11 +2,13 @@
 
 import copy
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
+from itertools import starmap
 from typing import Any, Protocol, Self
 
 from .._data.batch import Batch
 from .._options import Options
+from .joining import join_batches, join_frames
 from .progress import progress_bar
 from .readers.iterables import has_cells
 from .readers.reader import Reader
@@ -65,13 +67,13 @@ class StreamSource:
             closing(numbered_frames(self._reader, self._recipe.names, advance)) as frames,
             ThreadPoolExecutor(1, "fit_stream") as helper,
         ):
-            for frame, first_row in frames:
+            batches: Iterator[Batch] = starmap(self._read, frames)
+            if self._reader.has_lasting_frames:
+                batches = join_batches(batches, self._reader.is_in_memory)
+            for batch in batches:
                 if running is not None:
                     running.result()
                     running = None
-                with placing_batch(first_row):
-                    batch = self._recipe.read(frame, first_row)
-                self._rows = first_row + len(frame)
                 if (lasting := self._worth_overlapping(batch)) is None:
                     add(batch)
                 else:
@@ -80,10 +82,16 @@ class StreamSource:
                 running.result()
         return held[0] if held else None
 
+    def _read(self, frame: Any, first_row: int) -> Batch:
+        self._rows = first_row + len(frame)
+        with placing_batch(first_row):
+            return self._recipe.read(frame, first_row)
+
     def _worth_overlapping(self, batch: Batch) -> Batch | None:
         """The batch in a form that outlasts the next read, if another thread should take it."""
         width = batch.data.x.count
-        if not _FEWEST_OVERLAPPED_CELLS <= batch.data.rows * width <= _MOST_OVERLAPPED_CELLS:
+        is_moderate = _FEWEST_OVERLAPPED_CELLS <= batch.data.rows * width <= _MOST_OVERLAPPED_CELLS
+        if self._reader.is_in_memory or not is_moderate:
             return None
         if self._reader.has_lasting_frames:
             return batch
@@ -99,21 +107,26 @@ def numbered_frames(
     """Each frame that has rows, with the position of its first row."""
     first_row = 0
     with closing(reader.read(names)) as frames:
-        for frame in frames:
-            if has_cells(frame):
-                rows = len(frame)
-                yield frame, first_row
-                first_row += rows
-                advance(rows)
+        filled = filter(has_cells, frames)
+        for frame in join_frames(filled) if reader.has_lasting_frames else filled:
+            rows = len(frame)
+            yield frame, first_row
+            first_row += rows
+            advance(rows)
 
 
-@contextmanager
-def placing_batch(first_row: int) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        error.add_note(
-            f"This concerns the batch that starts at row {first_row} of source. "
-            "Later batches were not checked."
-        )
-        raise
+class placing_batch:
+    """Says in an error which batch it concerns. A generator would cost each batch more."""
+
+    def __init__(self, first_row: int) -> None:
+        self._first_row = first_row
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, TypeError | ValueError):
+            error.add_note(
+                f"This concerns the batch that starts at row {self._first_row} of source. "
+                "Later batches were not checked."
+            )

@@ -16,21 +16,22 @@ def reader_for(source: Any) -> Reader | None:
     return Batches(source) if isinstance(source, Iterable) else None
 
 
-def _columns_of(frame: Any) -> Any:
+def _checked(frame: Any) -> Any:
     if not frames.is_frame(frame):
         raise TypeError(
             f"source must give pandas, polars or pyarrow frames, not {type(frame).__name__}. "
             "For batches of arrays, use an Accumulator."
         )
-    return frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+    return frame
 
 
 def header_of(frame: Any) -> Header:
-    return Header.of(_columns_of(frame), frame)
+    is_arrow = hasattr(type(_checked(frame)), "column_names")
+    return Header.of(frame.schema.names if is_arrow else frame.columns, frame)
 
 
 def has_cells(frame: Any) -> bool:
-    return len(_columns_of(frame)) > 0 and len(frame) > 0
+    return 0 not in _checked(frame).shape
 
 
 class Batches(Reader):
@@ -39,7 +40,7 @@ class Batches(Reader):
     def __init__(self, batches: Iterable[Any]) -> None:
         self._batches = batches
         self.is_repeatable = not isinstance(batches, Iterator)
-        self.has_lasting_frames = isinstance(batches, list | tuple)
+        self.has_lasting_frames = self.is_in_memory = isinstance(batches, list | tuple)
         self._begun: Iterator[Any] | None = None
         self._peeked: list[Any] = []
 

@@ -33,6 +33,7 @@ class Reader(ABC):
     is_repeatable = True
     # Whether a frame stays as it is once the next is read. A user's code may refill one buffer.
     has_lasting_frames = True
+    is_in_memory = False  # so that reading takes no time, and holding a frame no memory
 
     @abstractmethod
     def header(self) -> Header:
