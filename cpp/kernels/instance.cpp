@@ -10,6 +10,8 @@
 #include "kernels/scatter.hpp"
 #include "kernels/short_groups.hpp"
 #include "kernels/spin.hpp"
+#include "kernels/strips.hpp"
+#include "kernels/transpose.hpp"
 
 namespace fast_ols {
 
@@ -29,6 +31,11 @@ const Kernels FAST_OLS_TABLE = {
     .products_double = products<RoundedSum<double>>,
     .products_extended = products<ExactSum>,
     .multiply = multiply,
+    .multiply_strips = multiply_strips,
+    .copy_strip = copy_strip,
+    .substitute_forward = substitute<false>,
+    .substitute_backward = substitute<true>,
+    .transpose = transpose,
     .add = add,
     .running_sums = running_sums,
     .add_rows = add_rows,

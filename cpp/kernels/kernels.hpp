@@ -119,6 +119,21 @@ struct Kernels {
 
   void (*multiply)(const Multiplication&);
 
+  // result (=, +=, -=) left · rightᵀ, for two strips. It is float64, and at most kStrip square.
+  void (*multiply_strips)(const View& result, Update update, const double* left,
+                          const double* right, Index terms);
+
+  // Term t of the strip is the kStrip values at from + t * stride.
+  void (*copy_strip)(double* strip, const double* from, Index stride, Index terms);
+
+  // x = x·T⁻ᵀ and x = x·T⁻¹, where T is a lower triangle of side kStrip with its diagonal inverted.
+  // x has whole vectors of rows.
+  void (*substitute_forward)(const View& x, const double* triangle);
+  void (*substitute_backward)(const View& x, const double* triangle);
+
+  // to.hi = from.hiᵀ
+  void (*transpose)(const View& to, const View& from);
+
   // total += part, where total is extended.
   void (*add)(View total, View part);
 

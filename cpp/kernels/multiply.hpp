@@ -82,6 +82,10 @@ void multiply_columns(const Multiplication& job) {
 
 void multiply(const Multiplication& job) {
   if (job.result.lo) return multiply_columns<true, 1, 2, 2>(job);
+  // One vector of rows needs more columns to keep the pipeline full.
+  if (job.result.rows == kLanes && job.result.columns % 12 == 0) {
+    return multiply_rows<false, kLanes, 1, 12>(job, 0, 0, job.result.columns);
+  }
   multiply_columns<false, kRegisters == 32 ? 4 : 3, 4, 8>(job);
 }
 

@@ -12,6 +12,12 @@ using Index = std::int64_t;
 // Panels are padded with zero rows to a multiple of this: one AVX-512 vector of float64.
 constexpr Index kRowMultiple = 8;
 
+// A strip holds this many adjacent entries for each term of a product, term after term. That is
+// three cache lines, which the tiles of every instruction set divide.
+template <class T>
+constexpr Index kStripOf = 192 / sizeof(T);
+constexpr Index kStrip = kStripOf<double>;
+
 // Of x86 and most Arm cores. It matters only for speed.
 constexpr Index kCacheLine = 64;
 

@@ -27,4 +27,7 @@ Solution fit_moments(const Table& table, Rows rows, const Reading& reading, cons
 // The fit of moments from `accumulate`.
 Solution solve(const Moments& moments, const Model& model, Workers& workers);
 
+// What the fits above give if no row is usable.
+Solution without_rows(const Tally& tally);
+
 }  // namespace fast_ols

@@ -41,7 +41,6 @@ void Dual::for_slabs(Digits digits, const Visit& visit) {
 }
 
 void Dual::form_products(Digits digits) {
-  constexpr Index kStrip = 24;
   const Index n = data_.tally().rows;
   products_ = Matrix::zeros(n, n, Digits::extended);
   for_slabs(digits, [&](Index, const View& slab) {

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "core/support/large_products.hpp"
+
 namespace fast_ols {
 namespace {
 
@@ -14,13 +16,11 @@ class NullSpace {
         factorisation_(factorisation),
         tolerance_(tolerance),
         dependent_(std::move(dependent)),
-        vectors_(Matrix::zeros(system.features, std::ssize(dependent_), Digits::extended)) {
-    workers.for_ranges(size(), 8, [&](Index first, Index count) {
-      for (Index d = first; d < first + count; ++d) vectors_(dependent_[d], d) = 1;
-      const Index height = dependent_[first + count - 1] + 1;
-      factorisation.extended_ldlt()->back_substitute(vectors_.block(0, first, height, count));
-      for (Index d = first; d < first + count; ++d) remove_leaks(d, workers);
-    });
+        vectors_(Matrix::copy_of(factorisation.residual_combinations(dependent_, workers),
+                                 Digits::extended)),
+        images_(vectors_.rows, size(), Digits::extended) {
+    workers.for_each(size(), [&](Index d, int) { remove_leaks(d, workers); });
+    multiply(images_, Update::assign, system.xx(), vectors_, workers);
   }
 
   Index size() const { return vectors_.columns; }
@@ -28,8 +28,7 @@ class NullSpace {
 
   // How far the fitted values move for a unit step along vector d, rounding of the slopes included.
   double cost(Index d) const {
-    const Matrix image = product(system_.xx(), vectors_.column_range(d, 1));
-    double sum = std::sqrt(std::abs(dot(vectors_, d, image, 0).hi));
+    double sum = std::sqrt(std::abs(dot(vectors_, d, images_, d).hi));
     for (Index i = 0; i < vectors_.rows; ++i) sum += kRoundoff * term(i, d);
     return sum;
   }
@@ -43,7 +42,7 @@ class NullSpace {
       mean = mean + vectors_.get(i, d) * system_.mean(i);
       uncertainty += std::sqrt(system_.uncentred_square(i) / system_.centred_square(i));
     }
-    const double slack = allowance(vectors_, d) * std::sqrt(factorisation_.inverse_norm());
+    const double slack = allowance(d) * std::sqrt(factorisation_.inverse_norm());
     return std::abs(mean.hi) * std::sqrt(system_.weight().hi) > slack * uncertainty;
   }
 
@@ -53,16 +52,14 @@ class NullSpace {
                                : std::abs(vectors_(i, d)) * std::sqrt(system_.centred_square(i));
   }
 
-  double allowance(const View& vectors, Index d) const {
-    double sum = 0;
-    for (Index i = 0; i < vectors.rows; ++i) sum += std::abs(vectors(i, d)) * tolerance_[i];
-    return sum;
+  double allowance(Index d) const {
+    return combined_tolerance(vectors_.column_range(d, 1), tolerance_);
   }
 
   // Rounding leaks unrelated columns into a null vector. If one is in far smaller units, its entry
   // is huge, and the least norm would trade the fit away to shrink that slope.
   void remove_leaks(Index d, Workers& workers) {
-    const double certain = allowance(vectors_, d);
+    const double certain = allowance(d);
     const double possible = certain * std::sqrt(factorisation_.inverse_norm());
     std::vector<Index> support;
     bool doubtful = false;
@@ -86,12 +83,9 @@ class NullSpace {
     const Index count = std::ssize(columns);
     std::vector<double> tolerance;
     for (Index i : columns) tolerance.push_back(tolerance_[i]);
-    const Ldlt ldlt(principal_part(system_.xx(), columns), Digits::extended,
-                    RankRule(tolerance, count), workers);
-    if (!ldlt.is_dependent(count - 1)) return false;
-    const Matrix combination = Matrix::zeros(count, 1, Digits::extended);
-    combination(count - 1) = 1;
-    ldlt.back_substitute(combination);
+    const Factorisation part(principal_part(system_.xx(), columns), tolerance, count, workers);
+    if (!part.is_dependent(count - 1)) return false;
+    const Matrix combination = part.residual_combinations({count - 1}, workers);
     fill_zero(vectors_.column_range(d, 1));
     for (Index i = 0; i < count; ++i) vectors_.set(columns[i], d, combination.get(i));
     return true;
@@ -102,6 +96,7 @@ class NullSpace {
   const std::vector<double>& tolerance_;
   std::vector<Index> dependent_;
   Matrix vectors_;
+  Matrix images_;  // XᵀX times each
 };
 
 // The steps along each null vector that take the most off the slopes' norm in the data's own units.

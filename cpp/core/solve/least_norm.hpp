@@ -8,7 +8,7 @@
 namespace fast_ols {
 
 // Moves a solution with zeros for its dependent columns along the null space, and marks the
-// coefficients that the data leave undetermined. The factorisation must be extended.
+// coefficients that the data leave undetermined.
 void take_least_norm(Solution& solution, const Moments& system, const Factorisation& factorisation,
                      const std::vector<double>& tolerance, Workers& workers);
 

@@ -33,15 +33,17 @@ class RankRule {
   bool is_dependent(const View& lower, Index j, double pivot);
 
  private:
-  double combined_tolerance(const View& lower, Index j) const;
+  double tolerance_of_residual(const View& lower, Index j) const;
 
   const std::vector<double>& tolerance_;
   std::vector<double> bounds_;  // on the right-hand side above, for each column so far
   Index room_;
 };
 
-// Whether no column can be dependent, given the norm of the inverse of XᵀX with a unit diagonal.
-bool is_surely_independent(const View& gram, const std::vector<double>& tolerance,
-                           double inverse_norm);
+// The right-hand side above, for the combination (-c, 1).
+double combined_tolerance(const View& combination, const std::vector<double>& tolerance);
+
+// No column can be dependent while the inverse of XᵀX with a unit diagonal is below this norm.
+double safe_inverse_norm(const View& gram, const std::vector<double>& tolerance);
 
 }  // namespace fast_ols

@@ -40,27 +40,26 @@ Index most_rank(const Moments& moments, const Model& model) {
 }  // namespace
 
 Solver::Solver(const Moments& moments, const Model& model, Workers& workers, Digits digits,
-               const Factorisation* known)
+               FactorHints hints)
     : moments_(moments),
       transformed_(is_plain(model) ? Moments{} : to_system(moments, model)),
       system_(is_plain(model) ? moments : transformed_),
       tolerance_(rank_tolerances(system_)),
-      factorisation_(known && is_plain(model)
-                         ? *known
-                         : Factorisation(system_.products.share(system_.xx()), tolerance_,
-                                         most_rank(moments, model), workers)) {
+      factorisation_(system_.products.share(system_.xx()), tolerance_, most_rank(moments, model),
+                     workers, std::move(hints)) {
   const Index p = system_.features, k = system_.targets;
   solution_.model = model;
   const Matrix results(p + Solution::kTargetRows, k, Digits::extended);
   solution_.coef = results.share(results.row_range(0, p));
   solution_.by_target = results.share(results.row_range(p, Solution::kTargetRows));
+  if (std::ssize(factorisation_.undecided()) == p && p > 0) return;
   workers.for_ranges(
-      k, std::clamp<Index>((1 << 22) / (1 + p * p), 4, kTargetsPerTask),
+      k, std::clamp<Index>((1 << 22) / (1 + p * p), kStrip, kTargetsPerTask),
       [&](Index first, Index count) {
         const View rss = solution_.by_target.block(Solution::kRss, first, 1, count);
         copy(rss, system_.yy().column_range(first, count));
         factorisation_.solve(solution_.coef.column_range(first, count),
-                             system_.xy().column_range(first, count), rss, digits);
+                             system_.xy().column_range(first, count), rss, digits, &workers);
         for (Index t = 0; t < count; ++t) {
           for (Index j = 0; model.ridge > 0 && j < p; ++j) {
             const Extended slope = solution_.coef.get(j, first + t);
@@ -119,7 +118,7 @@ Solution Solver::finish(double noise, Workers& workers) && {
                                                                              : Status::dependent;
     solution.rank += solution.status[j] == Status::determined;
   }
-  if (solution.model.collinear == Collinear::min_norm && factorisation_.extended_ldlt()) {
+  if (solution.model.collinear == Collinear::min_norm) {
     take_least_norm(solution, system_, factorisation_, tolerance_, workers);
   }
 

@@ -11,9 +11,8 @@ class Solver {
  public:
   // Solves, with zeros for dependent columns. There must be at least one row.
   // `digits` may be float64 if the moments have no more.
-  // `known` is the factorisation of an earlier solver whose moments had the same centred XᵀX.
   Solver(const Moments& moments, const Model& model, Workers& workers,
-         Digits digits = Digits::extended, const Factorisation* known = nullptr);
+         Digits digits = Digits::extended, FactorHints hints = {});
 
   // The moments as the model sees them: about zero if it has no intercept, and with its ridge.
   const Moments& system() const { return system_; }

@@ -31,6 +31,18 @@ Tally ProductPanel::read(Rows rows, Adjustments adjustments) {
   return tally;
 }
 
+void ProductPanel::leave_residuals(const std::vector<Index>& columns, const View& slopes) {
+  const Matrix explained = product(panel_.features(), slopes);
+  panel_.keep_remainders();
+  for (Index d = 0; d < slopes.columns; ++d) {
+    const View column = panel_.features().column_range(columns[d], 1);
+    for (Index i = 0; i < column.rows; ++i) {
+      column.set(i, 0, settled(column.get(i) - explained.get(i, d)));
+    }
+    kernels().norm_bounds(column, work_.hi + 1 + columns[d]);
+  }
+}
+
 bool ProductPanel::add_products(const Patch& patch, const View& total, const View& partial,
                                 Upcoming upcoming) const {
   const View& values = panel_.values();

@@ -66,6 +66,10 @@ class ProductPanel {
   ProductPanel(const Table& table, const Plan& plan, Range targets, Index capacity);
 
   Tally read(Rows rows, Adjustments adjustments);
+
+  // Takes X·slopes(·, d) from feature `columns[d]` of the extended panel just read.
+  void leave_residuals(const std::vector<Index>& columns, const View& slopes);
+
   Upcoming upcoming(Rows rows) {
     const Index size = plan_.precision == Precision::float32 ? sizeof(float) : sizeof(double);
     return panel_.upcoming(rows, panel_.values().rows * size);

@@ -19,15 +19,16 @@ constexpr std::size_t kHugePage = std::size_t{2} << 20;
 Index stride_for(Index rows) { return rows < 64 ? rows : round_up(rows, 8) | 8; }
 
 void mirror(const View& symmetric, bool from_upper) {
-  constexpr Index kBlock = 32;
-  const Index size = symmetric.rows;
+  constexpr Index kBlock = 8;
   const Index to_i = from_upper ? symmetric.stride : 1, to_j = from_upper ? 1 : symmetric.stride;
-  for (double* plane : {symmetric.hi, symmetric.lo}) {
-    for (Index first = 0; plane && first < size; first += kBlock) {
-      for (Index j = first + 1; j < size; ++j) {
-        for (Index i = first; i < std::min(first + kBlock, j); ++i) {
-          plane[i * to_i + j * to_j] = plane[i * to_j + j * to_i];
-        }
+  for (Index first = 0; first < symmetric.rows; first += kBlock) {
+    const Index count = std::min(kBlock, symmetric.rows - first);
+    const View upper = symmetric.block(0, first, first, count);
+    const View lower = symmetric.block(first, 0, count, first);
+    if (first > 0) from_upper ? copy_transposed(lower, upper) : copy_transposed(upper, lower);
+    for (double* plane : {symmetric.hi, symmetric.lo}) {
+      for (Index j = first + 1; plane && j < first + count; ++j) {
+        for (Index i = first; i < j; ++i) plane[i * to_i + j * to_j] = plane[i * to_j + j * to_i];
       }
     }
   }
@@ -118,11 +119,15 @@ void copy(const View& to, const View& from) {
 void mirror_upper(const View& symmetric) { mirror(symmetric, true); }
 void mirror_lower(const View& symmetric) { mirror(symmetric, false); }
 
+void copy_transposed(const View& to, const View& from) {
+  kernels().transpose(to, from);
+  if (to.lo && from.lo) kernels().transpose(to.remainders(), from.remainders());
+  if (to.lo && !from.lo) fill_zero(to.remainders());
+}
+
 Matrix transposed(const View& view) {
   const Matrix result(view.columns, view.rows, digits_of(view));
-  for (Index j = 0; j < view.columns; ++j) {
-    for (Index i = 0; i < view.rows; ++i) result.set(j, i, view.get(i, j));
-  }
+  copy_transposed(result, view);
   return result;
 }
 

@@ -69,6 +69,7 @@ class Matrix : public View {
 bool is_finite(const View& view);
 void fill_zero(const View& view);
 void copy(const View& to, const View& from);
+void copy_transposed(const View& to, const View& from);
 void mirror_upper(const View& symmetric);
 void mirror_lower(const View& symmetric);
 Matrix transposed(const View& view);

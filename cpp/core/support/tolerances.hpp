@@ -43,9 +43,21 @@ constexpr double kWarnedCondition = 1e9;
 // Above this one, an error of 10·κ roundoffs leaves no digit.
 constexpr double kHopelessCondition = 0.01 / kRoundoff;
 
-// A float64 LDLT serves while the scaled inverse is below this norm. One refinement then leaves
+// While the scaled inverse is below this norm, one refinement of a float64 factorisation leaves
 // less than 1e-20, and its covariances keep ten digits.
 constexpr double kFloat64InverseNorm = 1e5;
+// Up to this norm, repeated refinement serves for a large matrix. A float64 pivot still has two
+// digits there, so a column whose pivot is rounding alone lies well beyond it.
+constexpr double kRefinedInverseNorm = 1e13;
+// From this norm on, even the least noise of float64 sums exceeds kRssTolerance.
+constexpr double kUselessInverseNorm = kRssTolerance / (kLeastSumRoundoffs * kRoundoff);
+// Each step must leave at most this share of the error, so that so many reach kRefinedError.
+constexpr double kSlowestRefinement = 1.0 / 32;
+constexpr int kMostRefinements = 15;
+// Of the solution's norm: below what extended sums give at κ = 1e4, and far below float64's digits.
+constexpr double kRefinedError = 1e-21;
+// The most that an entry of C·Cᵀ is off by, from the factorisation's runs and from float64 sums.
+constexpr double kMostFactorRoundoffs = 128;
 
 // Sums of squares in this range leave room for the low half of a double-double and for the
 // solver's products. Columns outside it are scaled by a power of two.

@@ -1,0 +1,136 @@
+#include "core/fit/plan.hpp"
+
+#include <stdexcept>
+
+#include "core/fit/forecast.hpp"
+
+namespace fast_ols {
+namespace {
+
+// Float32 products need a second pass, which pays from this many features per float64 lane on.
+constexpr Index kMixedFeaturesPerLane = 20;
+// A second pass is cheap while the targets are this many times fewer than the features.
+constexpr Index kFeaturesPerTarget = 16;
+// Each repeat gains the pass's full precision in the centre or the guess, so more cannot help.
+constexpr int kMostRepeats = 3;
+// The offsets of a rough centre add to `error_growth` in proportion to the number of features.
+constexpr Index kFewestFinelyCentred = 256;
+
+Precision lowest_precision(const Problem& problem) {
+  const Table& table = problem.table;
+  const Index n = problem.rows.count, p = table.features();
+  const bool small = n * table.columns() <= kAlwaysExtendedCells;
+  if (problem.reading.effort == Effort::extended || small || n <= p) return Precision::extended;
+  const bool pays = p >= kMixedFeaturesPerLane * kernels().lanes && n >= 4 * p;
+  if (!problem.has_few_targets() || !pays) return Precision::float64;
+  bool narrow = true;
+  for (Index j = 0; j < p; ++j) narrow &= table.stored_unit(j) >= kStoredSingleUnit;
+  return narrow || problem.reading.effort == Effort::mixed ? Precision::float32
+                                                           : Precision::float64;
+}
+
+// Moves each feature's centre to the median of three samples' means, which one outlier cannot spoil.
+void centre_finely(Plan& plan, const Problem& problem, Workers& workers) {
+  constexpr Index kSamples = 3, kRows = 24;
+  const Plan sampling{plan.scaling, Precision::float64, plan.missing, {}, true};
+  Matrix sums[kSamples];
+  for (Index s = 0; s < kSamples; ++s) {
+    Index order[kRows];
+    for (Index i = 0; i < kRows; ++i) {
+      order[i] = problem.rows[(2 * (kSamples * i + s) + 1) * problem.rows.count /
+                              (2 * kSamples * kRows)];
+    }
+    sums[s] = cross_products(problem.table, {0, kRows, order}, sampling, workers).products;
+  }
+  for (Index j = 0; j < problem.table.features(); ++j) {
+    const auto mean = [&](Index s) { return sums[s](1 + j) / sums[s](0); };
+    const double low = std::min(mean(0), mean(1)), high = std::max(mean(0), mean(1));
+    const double shift = std::max(low, std::min(high, mean(2)));
+    if (std::isfinite(shift)) plan.scaling.centre[j] += shift;
+  }
+}
+
+Attempt with_more_digits(Attempt plan, const Findings& findings) {
+  plan.precision =
+      findings.precision == Precision::float32 ? Precision::float64 : Precision::extended;
+  plan.guess = {};
+  plan.targets_only = false;
+  plan.repeats = 0;
+  // Shifting a value that is far from the centre rounds it, and carrying that error doubles the
+  // work. A column that straddles zero loses only a few of its hundred bits by staying put.
+  const Moments& moments = findings.moments;
+  for (Index j = 0; plan.precision == Precision::extended && j < moments.columns(); ++j) {
+    const bool near_zero =
+        2 * moments.uncentred_square(j) <= kOffCentre * moments.centred_square(j);
+    if (near_zero) plan.scaling.centre[j] = 0;
+  }
+  return plan;
+}
+
+Attempt rescaled(Attempt plan, const Problem& problem, Workers& workers) {
+  if (plan.rescaled) throw std::range_error("the weights span too wide a range for float64");
+  check_values(problem.table, problem.rows, plan.missing, workers);
+  scale_to_unit(plan.scaling, problem.table, problem.rows, plan.missing, workers);
+  plan.guess = {};
+  plan.targets_only = false;
+  plan.rescaled = true;
+  return plan;
+}
+
+}  // namespace
+
+bool Problem::has_few_targets() const {
+  return single_model && kFeaturesPerTarget * table.targets() <= table.features();
+}
+
+double Problem::tolerance_of(Precision precision) const {
+  if (precision == Precision::float32) return kMixedVarianceTolerance;
+  const bool refines = has_few_targets() && table.features() >= kFewestRefinedFeatures;
+  return refines ? kRssTolerance : kCoefficientTolerance;
+}
+
+Attempt first_plan(const Problem& problem, Workers& workers) {
+  Attempt plan{{Scaling(problem.table.columns()), lowest_precision(problem), problem.reading.missing}};
+  const auto centre = [&] {
+    centre_on_sample(plan.scaling, problem.table, problem.rows, plan.missing,
+                     digits_of(plan.precision));
+  };
+  centre();
+  if (plan.precision == Precision::extended) return plan;
+  plan.precision = forecast_precision(problem, plan, workers);
+  if (plan.precision == Precision::extended) {
+    centre();
+  } else if (plan.precision == Precision::float32 ||
+             problem.table.features() >= kFewestFinelyCentred) {
+    centre_finely(plan, problem, workers);
+  }
+  return plan;
+}
+
+bool may_recentre(const Attempt& plan) { return !plan.targets_only && plan.repeats < kMostRepeats; }
+
+Attempt next_plan(Attempt plan, const Findings& findings, const Problem& problem,
+                  Workers& workers) {
+  switch (findings.flaw) {
+    case Flaw::none: break;
+    case Flaw::out_of_range:
+      if (plan.precision != Precision::float32) return rescaled(std::move(plan), problem, workers);
+      plan.precision = Precision::float64;
+      break;
+    case Flaw::off_centre:
+      ++plan.repeats;
+      plan.scaling.centre = findings.moments.scaling.centre;
+      break;
+    case Flaw::too_coarse: return with_more_digits(std::move(plan), findings);
+    case Flaw::poor_guess:
+      if (++plan.repeats > kMostRepeats) return with_more_digits(std::move(plan), findings);
+      plan.scaling.centre = findings.moments.scaling.centre;
+      plan.guess = Matrix::copy_of(findings.coef, Digits::float64);
+      plan.precision = findings.grade == Grade::sound ? Precision::float64 : Precision::extended;
+      plan.targets_only = true;
+      break;
+  }
+  return plan;
+}
+
+}  // namespace fast_ols
