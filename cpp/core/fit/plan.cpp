@@ -21,6 +21,8 @@ Precision lowest_precision(const Problem& problem) {
   const Index n = problem.rows.count, p = table.features();
   const bool small = n * table.columns() <= kAlwaysExtendedCells;
   if (problem.reading.effort == Effort::extended || small || n <= p) return Precision::extended;
+  // Sums that skip the zeros cost little more in extended precision.
+  if (!table.sparse_features().empty()) return Precision::extended;
   const bool pays = p >= kMixedFeaturesPerLane * kernels().lanes && n >= 4 * p;
   if (!problem.has_few_targets() || !pays) return Precision::float64;
   bool narrow = true;

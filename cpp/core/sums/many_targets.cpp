@@ -76,7 +76,7 @@ class TargetBlock {
 bool suits_many_targets(const Table& table, Rows rows, const Plan& plan) {
   return table.targets() >= 8 * kStripTargets && plan.precision == Precision::float64 &&
          plan.missing == Missing::raise && plan.guess.empty() && !plan.scaling.is_scaled() &&
-         !rows.order;
+         !rows.order && !table.has_remainders();
 }
 
 void sum_many_targets(const Table& table, Rows rows, const Plan& plan, const View& out,

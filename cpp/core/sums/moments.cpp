@@ -3,6 +3,7 @@
 #include <limits>
 #include <stdexcept>
 
+#include "core/support/large_products.hpp"
 #include "core/support/tolerances.hpp"
 
 namespace fast_ols {
@@ -121,12 +122,7 @@ Moments to_moments(Sums sums, const Table& table, const Plan& plan, Moments* ear
   };
   find_offsets({0, p});
   if (!plan.targets_only) {
-    constexpr Index kColumnsPerTask = 128;
-    workers.for_ranges(p, kColumnsPerTask, [&](Index j, Index count) {
-      multiply_transposed(moments.xx().block(0, j, j + count, count), Update::add,
-                          negated_sums.row_range(0, j + count), offsets.row_range(j, count));
-    });
-    mirror_upper(moments.xx());
+    add_and_mirror(moments.xx(), negated_sums.row_range(0, p), offsets.row_range(0, p), workers);
   }
   for (Index j = 0; j < p; ++j) set_mean(moments, j, plan.scaling.centre[j], offsets.get(j));
   workers.for_ranges(moments.targets, kTargetsPerTask, [&](Index first, Index count) {
