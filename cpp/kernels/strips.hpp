@@ -46,16 +46,18 @@ struct OuterTile {
 
 // The largest that leaves a register for each left vector and one for a right entry.
 template <class T>
-using PlainTile = OuterTile<T, 3, kRegisters == 32 ? 8 : kHasFma ? 4 : 3>;
+using PlainTile = OuterTile<T, 3,
+                            kRegisters == 32 ? 8
+                            : kHasFma        ? 4
+                                             : 3>;
 
 // Not inlined: GCC then finds a register for every sum.
 [[gnu::noinline]] void multiply_outer_tile(const double* left, const double* right, Index terms,
                                            Update update, double* out, Index stride) {
   PlainTile<double> tile;
   tile.clear();
-  tile.for_sums([&](Doubles&, int i, int j) __attribute__((always_inline)) {
-    prefetch(out + i + j * stride, 0);
-  });
+  tile.for_sums([&](Doubles&, int i, int j)
+                    __attribute__((always_inline)) { prefetch(out + i + j * stride, 0); });
   for (Index term = 0; term < terms; ++term)
     tile.add_term(left + term * kStrip, right + term * kStrip);
   const Doubles sign = splat(update == Update::subtract ? -1 : 1);

@@ -21,7 +21,8 @@ template <int Run = 1, class V, int Width>
 FAST_OLS_INLINE void transpose_square(V (&rows)[Width]) {
   FAST_OLS_UNROLL
   for (int i = 0; i < Width; ++i) {
-    if (!(i & Run)) swap_runs<Run>(rows[i], rows[i | Run], std::make_integer_sequence<int, Width>{});
+    if (!(i & Run))
+      swap_runs<Run>(rows[i], rows[i | Run], std::make_integer_sequence<int, Width>{});
   }
   if constexpr (2 * Run < Width) transpose_square<2 * Run>(rows);
 }

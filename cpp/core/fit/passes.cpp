@@ -50,8 +50,8 @@ void Passes::sum(const Plan& plan, Rows rows) {
   // Float64 sums of all the rows are so near to extended ones that refinement bridges the gap.
   const bool sharpens = solver_ && plan.precision == Precision::extended &&
                         exposure_.features == Precision::float64 && !resummed_;
-  factor_ = plan.targets_only || sharpens ? solver_->factorisation().float64_factor()
-                                          : Float64Factor{};
+  factor_ =
+      plan.targets_only || sharpens ? solver_->factorisation().float64_factor() : Float64Factor{};
   factor_.of_other_sums |= !plan.targets_only || !problem_.model.intercept;
   solver_.reset();
   resummed_ = false;
@@ -172,7 +172,8 @@ bool Passes::resum_undecided(const Plan& plan) {
                          workers_);
     solve(plan, {factor, true});
     if (solver_->factorisation().undecided() != columns) return false;
-    const Matrix used = std::exchange(slopes, solver_->factorisation().slopes_of_undecided(workers_));
+    const Matrix used =
+        std::exchange(slopes, solver_->factorisation().slopes_of_undecided(workers_));
     if (!residuals_are_resolved(used, slopes, columns, exposure_)) continue;
     solve(plan, {factor});
     return judge_targets(*solver_, errors_) == Verdict::sound;

@@ -31,7 +31,8 @@ Precision lowest_precision(const Problem& problem) {
                                                            : Precision::float64;
 }
 
-// Moves each feature's centre to the median of three samples' means, which one outlier cannot spoil.
+// Moves each feature's centre to the median of three samples' means, which one outlier cannot
+// spoil.
 void centre_finely(Plan& plan, const Problem& problem, Workers& workers) {
   constexpr Index kSamples = 3, kRows = 24;
   const Plan sampling{plan.scaling, Precision::float64, plan.missing, {}, true};
@@ -39,8 +40,8 @@ void centre_finely(Plan& plan, const Problem& problem, Workers& workers) {
   for (Index s = 0; s < kSamples; ++s) {
     Index order[kRows];
     for (Index i = 0; i < kRows; ++i) {
-      order[i] = problem.rows[(2 * (kSamples * i + s) + 1) * problem.rows.count /
-                              (2 * kSamples * kRows)];
+      order[i] =
+          problem.rows[(2 * (kSamples * i + s) + 1) * problem.rows.count / (2 * kSamples * kRows)];
     }
     sums[s] = cross_products(problem.table, {0, kRows, order}, sampling, workers).products;
   }
@@ -92,7 +93,8 @@ double Problem::tolerance_of(Precision precision) const {
 }
 
 Attempt first_plan(const Problem& problem, Workers& workers) {
-  Attempt plan{{Scaling(problem.table.columns()), lowest_precision(problem), problem.reading.missing}};
+  Attempt plan{
+      {Scaling(problem.table.columns()), lowest_precision(problem), problem.reading.missing}};
   const auto centre = [&] {
     centre_on_sample(plan.scaling, problem.table, problem.rows, plan.missing,
                      digits_of(plan.precision));

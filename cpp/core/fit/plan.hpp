@@ -1,4 +1,5 @@
-// What to sum next. A fit makes a first plan, and after each pass a better one, until none is needed.
+// What to sum next. A fit makes a first plan, and after each pass a better one, until none is
+// needed.
 #pragma once
 
 #include "core/fit/accumulate.hpp"

@@ -133,7 +133,8 @@ void Cholesky::solve(const View& b, const Index* ends) const {
   const Matrix x =
       Matrix::zeros(round_up(b.columns, kernels().lanes), strips() * kStrip, Digits::float64);
   copy_transposed(x.block(0, 0, b.columns, size_), b);
-  const Index used = ends ? count_steps(*std::max_element(ends, ends + b.columns), kStrip) : strips();
+  const Index used =
+      ends ? count_steps(*std::max_element(ends, ends + b.columns), kStrip) : strips();
   for (Index i = 0; i < used; ++i) {
     const View part = x.column_range(i * kStrip, kStrip);
     for (Index term = 0; term < i * kStrip; term += kTerms / 2) {
@@ -182,7 +183,8 @@ void Cholesky::invert_transposed(const View& out, Workers& workers) const {
     fill_zero(out.block(row, 0, rows, row));
     for (Index column = row; column < size_; column += kStrip) {
       for (Index i = 0; i < rows; i += kStrip) {
-        copy(out.block(row + i, column, std::min(kStrip, rows - i), std::min(kStrip, size_ - column)),
+        copy(out.block(row + i, column, std::min(kStrip, rows - i),
+                       std::min(kStrip, size_ - column)),
              strip_of(i / kStrip).column_range(column, kStrip));
       }
     }
