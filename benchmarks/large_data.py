@@ -1,6 +1,7 @@
 """Speed and memory of Accumulator, fit_stream and Dask, beside their targets.
 
-python benchmarks/large_data.py [parquet] [update] [dask] [huge_file] [long_stream] [--folder PATH]
+python benchmarks/large_data.py [parquet] [update] [small_batches] [dask] [huge_file] [long_stream]
+                                [--folder PATH]
 
 Runs the sections named, or all. huge_file writes 5.5 GB to a temporary folder, and deletes it.
 """
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import machine
@@ -105,6 +107,29 @@ def one_row(columns):
     return seconds(lambda: total.update(X, y))
 
 
+def small_batches(folder):
+    import pandas as pd
+    import polars as pl
+
+    for rows, columns in ((100, 20), (1000, 20), (2912, 84)):
+        X, y = problem(70 * rows, columns)
+        whole = pd.DataFrame(X).add_prefix("x").assign(y=y)
+        frames = [whole[start : start + rows].copy() for start in range(0, len(y), rows)]
+        for library, batches in (("pandas", frames), ("polars", [*map(pl.from_pandas, frames)])):
+            job = f"70 {library} frames of {rows:,} × {columns}"
+            ours = partial(fast_ols.fit_stream, batches, y="y", progress=False)
+            race(job, ours, {"numpy": partial(by_hand, batches)}, rounds=2)
+
+
+def by_hand(frames):
+    gram = moments = 0
+    for frame in frames:
+        values = frame.to_numpy()
+        X, y = values[:, :-1], values[:, -1]
+        gram, moments = gram + X.T @ X, moments + X.T @ y
+    return np.linalg.solve(gram, moments)
+
+
 def dask(folder):
     import dask.array as da
     from distributed import Client, LocalCluster, wait
@@ -188,7 +213,8 @@ def long_stream(folder):
 
 
 def main():
-    sections = {one.__name__: one for one in (parquet, update, dask, huge_file, long_stream)}
+    functions = (parquet, update, small_batches, dask, huge_file, long_stream)
+    sections = {one.__name__: one for one in functions}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("sections", nargs="*")
     parser.add_argument("--folder", help="where to write temporary files")

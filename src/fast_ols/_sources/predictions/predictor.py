@@ -26,14 +26,12 @@ class Predictor(NamedTuple):
     def columns(self) -> tuple[str, ...] | None:
         """Those of X that are read, or None if all are taken by position."""
         design = self.estimate.design
-        if design is None:
-            return self.estimate.layout.names
-        return getattr(design, "columns_needed", lambda _: None)(self.with_target)
+        return design.columns_needed(self.with_target) if design else self.estimate.layout.names
 
     @property
     def terms_across_rows(self) -> tuple[str, ...]:
         design = self.estimate.design
-        return getattr(design, "terms_across_rows", lambda _: ())(self.with_target)
+        return design.terms_across_rows(self.with_target) if design else ()
 
     @property
     def y_columns(self) -> tuple[str, ...] | None:
