@@ -129,7 +129,7 @@ def _find_curve(fit: Statistics, X: Any, rows: Any, fitted: Array, alpha: float)
 
 def _draw_curve(axes: "Axes", curve: _Curve, observed: Array, target: int, alpha: float) -> None:
     draw_cloud(axes, curve.x, observed)
-    axes.plot(curve.grid, curve.centre[:, target], color=_LINE_COLOUR, label=Statistics)
+    axes.plot(curve.grid, curve.centre[:, target], color=_LINE_COLOUR, label="Fit")
     if curve.band is not None:
         low, high = curve.band[:, target].T
         label = f"{100 - 100 * alpha:.10g}% confidence band"
