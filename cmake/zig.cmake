@@ -19,4 +19,3 @@ set(CMAKE_CXX_COMPILER "${zig}" c++ -target x86_64-windows-gnu)
 set(CMAKE_RC_COMPILER "${zig}" rc)
 # zig writes debug information unless it is told not to.
 set(CMAKE_CXX_FLAGS_INIT -g0)
-set(CMAKE_MODULE_LINKER_FLAGS_INIT -s)
