@@ -7,7 +7,6 @@
 #include "core/inference/predict.hpp"
 #include "core/inference/residual_sums.hpp"
 #include "core/inference/statistics.hpp"
-#include "core/sums/sparse.hpp"
 
 namespace fast_ols {
 namespace {
@@ -106,22 +105,6 @@ py::object fit_if_plain(py::handle x, py::handle y, const Settings& settings) {
   } catch (const BadValue&) {
     return py::none();
   }
-}
-
-template <class T>
-std::span<const T> to_span(const py::array_t<T, py::array::c_style>& array) {
-  return {array.data(), static_cast<std::size_t>(array.size())};
-}
-
-std::optional<Moments> accumulate_csr(const py::array_t<Index, py::array::c_style>& starts,
-                                      const py::array_t<Index, py::array::c_style>& columns,
-                                      const py::array_t<double, py::array::c_style>& values,
-                                      py::handle zeros, py::handle y, py::handle weights,
-                                      const Settings& settings) {
-  const Table table = to_table(zeros, y, weights);
-  const SparseRows x{to_span(starts), to_span(columns), to_span(values)};
-  return released(settings.threads,
-                  [&](Workers& workers) { return accumulate_sparse(x, table, workers); });
 }
 
 // One of the statistics, for each target.
@@ -234,7 +217,6 @@ void register_fit(py::module_& module) {
     return fit_table(to_table(x, y, weights), settings);
   });
   module.def("fit_if_plain", fit_if_plain);
-  module.def("accumulate_sparse", accumulate_csr);
   module.def("accumulate",
              [](py::handle x, py::handle y, py::handle weights, const Settings& settings) {
                const Table table = to_table(x, y, weights);

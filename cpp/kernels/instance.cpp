@@ -1,6 +1,7 @@
 // Built once per instruction set. All but the table has internal linkage, and nothing here may
 // use Eigen or a standard library template: see FAST_OLS_INLINE.
 #include "kernels/combine.hpp"
+#include "kernels/entry_products.hpp"
 #include "kernels/lane_solver.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/pack.hpp"
@@ -37,6 +38,8 @@ const Kernels FAST_OLS_TABLE = {
     .substitute_backward = substitute<true>,
     .transpose = transpose,
     .add = add,
+    .add_entries = add_entries,
+    .add_pairs = add_pairs,
     .running_sums = running_sums,
     .add_rows = add_rows,
     .sum_groups = sum_groups<>,

@@ -1,6 +1,7 @@
 // The table of vector kernels. They allocate nothing and start no threads.
 #pragma once
 
+#include "kernels/entry_jobs.hpp"
 #include "kernels/small_fits.hpp"
 
 namespace fast_ols {
@@ -136,6 +137,9 @@ struct Kernels {
 
   // total += part, where total is extended.
   void (*add)(View total, View part);
+
+  void (*add_entries)(const EntriesByRows&);
+  void (*add_pairs)(const EntryPairs&);
 
   void (*running_sums)(const RunningSums&);
 

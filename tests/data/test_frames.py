@@ -4,6 +4,7 @@ import datetime
 import subprocess
 import sys
 from decimal import Decimal
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fast_ols
+from fast_ols._data import pandas_internals
 
 BACKENDS = {
     "pyarrow": lambda table: table,
@@ -114,11 +116,9 @@ def test_views_of_a_pandas_block(rng, order):
     [
         pa.array(["a", "b", "c"]),
         pa.array(["1", "2", "3"]),
-        pa.array([None] * 3, pa.timestamp("s")),
         pa.array([datetime.date(2020, 1, day) for day in (1, 2, 4)]),
         pa.array([1, 2, 4], pa.timestamp("ms", "UTC")),
         pa.array([1, 2, 4], pa.duration("ms")),
-        pa.array(["a", "b", "a"]).dictionary_encode(),
         pa.array([[1], [2], [4]]),
     ],
     ids=lambda column: str(column.type),
@@ -131,10 +131,11 @@ def test_text_and_dates_raise_by_name(convert, column):
 def test_codes_are_never_read_as_numbers():
     frame = pd.DataFrame({"month": pd.period_range("2020-01", periods=3, freq="M")})
     frame["level"] = pd.Categorical([10, 20, 50])
-    for name in frame:
-        for one in (frame[[name]], pa.table(frame[[name]])):
-            with pytest.raises(TypeError, match=f"column '{name}'"):
-                fast_ols.fit(one, [1, 2, 3])
+    for convert in (pd.DataFrame, pa.table):
+        with pytest.raises(TypeError, match="column 'month'"):
+            fast_ols.fit(convert(frame[["month"]]), [1, 2, 3])
+        coded = fast_ols.fit(convert(frame[["level"]]), [1, 2, 3])
+        assert coded.names == ("level[T.20]", "level[T.50]")
 
 
 def test_names_appear_in_errors_and_warnings(convert):
@@ -231,3 +232,49 @@ fit = fast_ols.fit(data["x", "b", "d"], data["y"], cluster=data["g"], missing="d
 print(round(fit.coef[0]))
 """
     assert subprocess.check_output([sys.executable, "-c", code], timeout=60).strip() == b"3"
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([0.5, 1, None, 2]).astype(pd.SparseDtype(float, np.nan)),
+        pd.Series([Decimal("0.5"), True, pd.NA, Fraction(2)], dtype=object),
+        pd.Series([0.5, np.int8(1), None, Decimal(2)], dtype=object),
+        pl.Series([0.5, 1, None, Decimal(2)], dtype=pl.Object),
+        *(
+            pa.chunked_array([pa.array([Decimal("0.5"), Decimal(1), None, Decimal(2)], kind(5, 2))])
+            for kind in (pa.decimal32, pa.decimal64, pa.decimal128, pa.decimal256)
+        ),
+    ],
+)
+def test_numbers_as_users_hold_them(column):
+    result = fast_ols.fit(column, [2, 3, 99, 5], missing="drop")
+    np.testing.assert_allclose([*result.coef, result.intercept, result.n_dropped], [2, 1, 1])
+
+
+def test_a_sparse_column_of_integers_keeps_its_gaps():
+    x = pd.Series([1, 2, np.nan, 4]).astype(pd.SparseDtype(int, np.nan))
+    np.testing.assert_allclose(fast_ols.fit(x, [2, 4, 100, 8], missing="drop").coef, [2])
+
+
+def test_an_extension_type_is_not_read_as_its_storage():
+    table = pa.table(pd.DataFrame({"month": pd.period_range("2020-01", periods=4, freq="M")}))
+    frame = pl.from_arrow(table)
+    for X in [table] + [frame] * (frame.dtypes != [pl.Int64]):
+        with pytest.raises(TypeError, match=r"'month'.*must be numbers"):
+            fast_ols.fit(X, [1, 2, 3, 5])
+
+
+def test_a_stored_index_is_no_predictor():
+    frame = pd.DataFrame({"x": [1.0, 2, 4]}, pd.Index([9, 3, 5], name="id"))
+    for table in (pa.table(frame), pa.table(frame.rename_axis(None))):
+        assert fast_ols.fit(table, [2, 4, 8]).names == ("x",)
+
+
+def test_frames_keep_their_values_where_pandas_internals_expects():
+    frame = pd.DataFrame({"a": [1.0, 2], "t": ["u", "v"], "b": [3, 4], "c": [5.0, 6]})
+    runs = list(pandas_internals.numeric_runs(frame, [3, 1, 0, 2]))
+    assert [np.ravel(run).tolist() for run in runs] == [[5, 6], [1], [1, 2], [3, 4]]
+    assert np.shares_memory(runs[0], frame.c.to_numpy())
+    values, mask = pandas_internals.masked_piece(pd.array([7, None]))
+    assert (values[0], mask.tolist()) == (7, [False, True])

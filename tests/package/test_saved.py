@@ -37,7 +37,7 @@ def rewrite(path, header=(), **arrays):
         np.savez(file, **{name: value for name, value in members.items() if value is not None})
 
 
-def assert_same_results(ours, expected):
+def assert_same_results(ours, expected, tolerance=1e-9):
     """Every public attribute, or its refusal."""
     for name in (name for name in dir(fast_ols.Fit) if not name.startswith("_")):
         try:
@@ -47,7 +47,7 @@ def assert_same_results(ours, expected):
                 getattr(ours, name)
             continue
         if np.asarray(value).dtype.kind == "f":
-            np.testing.assert_allclose(getattr(ours, name), value, 1e-9, 1e-12, err_msg=name)
+            np.testing.assert_allclose(getattr(ours, name), value, tolerance, 1e-12, err_msg=name)
         elif not callable(value):
             assert getattr(ours, name) == value, name
 
@@ -57,10 +57,12 @@ def assert_same_results(ours, expected):
 def test_a_kept_fit_opens_whole(version, name):
     make, rows = FITS[name]
     kept, fresh = unpickled(f"fit_{name}", version), make()
-    assert_same_results(kept, fresh)
-    np.testing.assert_allclose(kept.predict(rows), fresh.predict(rows), 1e-9, 1e-12)
+    # Version 1 computed a formula's float32 columns in float32, and its fits still do.
+    tolerance = 1e-5 if (version, name) == (1, "formula") else 1e-9
+    assert_same_results(kept, fresh, tolerance)
+    np.testing.assert_allclose(kept.predict(rows), fresh.predict(rows), tolerance, 1e-12)
     if name not in ("ridge", "wide"):
-        np.testing.assert_allclose(kept.interval(rows), fresh.interval(rows), 1e-9, 1e-12)
+        np.testing.assert_allclose(kept.interval(rows), fresh.interval(rows), tolerance, 1e-12)
         assert str(kept.summary()) == str(fresh.summary())
 
 

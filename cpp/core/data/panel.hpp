@@ -54,6 +54,8 @@ class Panel {
   View features() const { return values_.column_range(1, table_.features()); }
   View targets() const { return values_.column_range(1 + table_.features(), targets_.count); }
 
+  Missing missing() const { return missing_; }
+
   // Gives the values a `lo`, so that they can be worked on in extended precision.
   void keep_remainders();
 

@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "core/data/sparse_columns.hpp"
+
 namespace fast_ols {
 namespace {
 
@@ -22,6 +24,61 @@ class ColumnReader {
   const Table& table_;
   Rows rows_;
   double values_[kSurveyRows];
+};
+
+// A table's columns, the weights included, as dense ranges and as the entries of the sparse ones.
+class Parts {
+ public:
+  explicit Parts(const Table& table) : runs_(table.sparse_features()) {
+    Index next = 0;
+    for (const auto& [first, columns] : runs_) {
+      dense_.push_back({next, first});
+      next = first + columns->columns();
+    }
+    dense_.push_back({next, table.columns() + table.weighted()});
+  }
+
+  // About as many cells as a row costs.
+  Index width() const {
+    Index count = 4 * std::ssize(runs_);
+    for (const auto& [begin, end] : dense_) count += end - begin;
+    return count;
+  }
+
+  bool is_dense(Index column) const {
+    return column >= std::ranges::upper_bound(dense_, column, {}, &Span::second)->first;
+  }
+
+  // visit(first column, count), for up to `most` at a time
+  template <class Visit>
+  void for_dense(Index most, const Visit& visit) const {
+    for (const auto& [begin, end] : dense_) {
+      for (Index j = begin; j < end; j += most) visit(j, std::min(most, end - j));
+    }
+  }
+
+  // visit(place among the rows, column, value). Entries that are all 1 count only if `with_ones`.
+  template <class Visit>
+  void for_entries(Rows rows, bool with_ones, const Visit& visit) const {
+    Entries entries;
+    for (const auto& run : runs_) {
+      run.second->list(rows, entries);
+      if (entries.values.empty() && !with_ones) continue;
+      entries.for_each([&](Index i, Index at) {
+        const double value = entries.value(at);
+        if (!std::isfinite(value) && !run.second->contrasts().empty())
+          return visit(i, run.first, value);
+        run.second->for_columns_of(entries.slots[at], [&](Index j, double factor) {
+          visit(i, run.first + j, factor * value);
+        });
+      });
+    }
+  }
+
+ private:
+  using Span = std::pair<Index, Index>;
+  std::vector<std::pair<Index, const SparseColumns*>> runs_;
+  std::vector<Span> dense_;
 };
 
 // Folds visit(result, some rows) over all the rows.
@@ -48,36 +105,37 @@ void keep_first(BadValue& first, BadValue::Kind kind, Index row, Index column) {
 
 void check_values(const Table& table, Rows rows, Missing missing, Workers& workers) {
   using Kind = BadValue::Kind;
-  const Index columns = table.columns() + table.weighted();
+  const Parts parts(table);
   const auto visit = [&](BadValue& first, Rows some) {
     ColumnReader read(table, some);
     bool incomplete[kSurveyRows] = {};
-    for (Index j = 0; j < columns; ++j) {
+    const auto inspect = [&](Index i, Index j, double value) {
+      if (std::isfinite(value) && !(j == table.columns() && value < 0)) return;
+      const Kind kind = std::isnan(value)   ? Kind::missing
+                        : std::isinf(value) ? Kind::infinite
+                                            : Kind::negative;
+      incomplete[i] |= kind == Kind::missing;
+      if (kind != Kind::missing || missing == Missing::raise) keep_first(first, kind, some[i], j);
+    };
+    parts.for_dense(1, [&](Index j, Index) {
       const double* values = read(j);
-      const bool is_weight = j == table.columns();
-      for (Index i = 0; i < some.count; ++i) {
-        if (std::isfinite(values[i]) && !(is_weight && values[i] < 0)) continue;
-        const Kind kind = std::isnan(values[i])   ? Kind::missing
-                          : std::isinf(values[i]) ? Kind::infinite
-                                                  : Kind::negative;
-        incomplete[i] |= kind == Kind::missing;
-        if (kind != Kind::missing || missing == Missing::raise) keep_first(first, kind, some[i], j);
-      }
-    }
+      for (Index i = 0; i < some.count; ++i) inspect(i, j, values[i]);
+    });
+    parts.for_entries(some, false, inspect);
     first.rows_with_missing += std::count(incomplete, incomplete + some.count, true);
   };
   const auto add = [](BadValue& first, const BadValue& other) {
     keep_first(first, other.kind, other.row, other.column);
     first.rows_with_missing += other.rows_with_missing;
   };
-  const BadValue first = fold(rows, columns, BadValue{}, workers, visit, add);
+  const BadValue first = fold(rows, parts.width(), BadValue{}, workers, visit, add);
   if (first.row >= 0) throw first;
 }
 
 std::vector<std::uint8_t> usable_rows(const Table& table, Rows rows, Missing missing,
                                       Workers& workers) {
   constexpr Index kColumns = 16;
-  const Index columns = table.columns() + table.weighted();
+  const Parts parts(table);
   std::vector<std::uint8_t> flags(rows.count, 1);
   std::atomic<bool> invalid = false;
   const auto inspect = [&](Index column, const double* values, Index count, std::uint8_t* usable) {
@@ -93,17 +151,20 @@ std::vector<std::uint8_t> usable_rows(const Table& table, Rows rows, Missing mis
     double cells[kSurveyRows * kColumns];
     for (Index i = 0; i < count; i += kSurveyRows) {
       const Rows some = rows.part(first, count).part(i, kSurveyRows);
-      for (Index j = 0; j < columns; j += kColumns) {
-        const View block{cells, nullptr, some.count, std::min(kColumns, columns - j), kSurveyRows};
+      parts.for_entries(some, false, [&](Index row, Index j, double value) {
+        inspect(j, &value, 1, &flags[first + i + row]);
+      });
+      parts.for_dense(kColumns, [&](Index j, Index width) {
+        const View block{cells, nullptr, some.count, width, kSurveyRows};
         table.read(some, j, block);
         for (Index c = 0; c < block.columns; ++c) {
           if (j + c < table.columns() && is_finite(block.column_range(c, 1))) continue;
           inspect(j + c, block.column(c), some.count, &flags[first + i]);
         }
-      }
+      });
     }
   };
-  workers.for_ranges(rows.count, count_steps(kCellsPerTask / 8, columns), inspect_rows);
+  workers.for_ranges(rows.count, count_steps(kCellsPerTask / 8, parts.width() + 1), inspect_rows);
   if (invalid) check_values(table, rows, missing, workers);
   return flags;
 }
@@ -122,6 +183,15 @@ std::vector<std::uint8_t> lacking_a_target(const Table& table, Rows rows, Worker
 
 std::vector<double> largest_values(const Table& table, Rows rows, const std::vector<Index>& columns,
                                    int weight_exponent, bool complete_rows, Workers& workers) {
+  const Parts parts(table);
+  std::vector<Index> dense, place_of(table.features(), -1);  // among `columns`
+  for (Index j = 0; j < std::ssize(columns); ++j) {
+    if (parts.is_dense(columns[j])) {
+      dense.push_back(j);
+    } else {
+      place_of[columns[j]] = j;
+    }
+  }
   const auto visit = [&](std::vector<double>& largest, Rows some) {
     ColumnReader read(table, some);
     double factor[kSurveyRows];
@@ -132,11 +202,23 @@ std::vector<double> largest_values(const Table& table, Rows rows, const std::vec
         factor[i] = std::sqrt(times_two_to(weights[i], -weight_exponent));
       }
     }
-    for (Index j = 0; complete_rows && j < table.columns(); ++j) {
-      const double* values = read(j);
-      for (Index i = 0; i < some.count; ++i) factor[i] = std::isnan(values[i]) ? 0 : factor[i];
+    if (complete_rows) {
+      const auto inspect = [&](Index i, Index, double value) {
+        factor[i] = std::isnan(value) ? 0 : factor[i];
+      };
+      parts.for_dense(1, [&](Index j, Index) {
+        const double* values = read(j);
+        for (Index i = 0; i < some.count; ++i) inspect(i, j, values[i]);
+      });
+      parts.for_entries(some, false, inspect);
     }
-    for (std::size_t j = 0; j < columns.size(); ++j) {
+    if (dense.size() < columns.size()) {
+      parts.for_entries(some, true, [&](Index i, Index column, double value) {
+        const Index j = place_of[column];
+        if (j >= 0) largest[j] = std::max(largest[j], std::abs(value) * factor[i]);
+      });
+    }
+    for (const Index j : dense) {
       const double* values = read(columns[j]);
       const bool is_weight = columns[j] == table.columns();
       double top = largest[j];
@@ -149,7 +231,8 @@ std::vector<double> largest_values(const Table& table, Rows rows, const std::vec
   const auto add = [](std::vector<double>& largest, const std::vector<double>& other) {
     for (std::size_t j = 0; j < other.size(); ++j) largest[j] = std::max(largest[j], other[j]);
   };
-  return fold(rows, std::ssize(columns), std::vector<double>(columns.size()), workers, visit, add);
+  return fold(rows, std::ssize(dense) + 4 * (dense.size() < columns.size()),
+              std::vector<double>(columns.size()), workers, visit, add);
 }
 
 }  // namespace fast_ols

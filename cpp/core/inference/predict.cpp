@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "core/inference/model_rows.hpp"
+
 namespace fast_ols {
 
 namespace {
@@ -40,8 +42,10 @@ bool evaluate_panels(const Table& table, const Solution& solution, const View& o
   constexpr Index kTargets = 120, kTaskCells = 1 << 16;
   const Index p = solution.features(), k = solution.targets(), n = table.rows();
   const bool residuals = table.targets() > 0;
-  const Index width = std::min(k, kTargets), height = panel_rows_for(p + width);
-  const Index step = round_up(kTaskCells / (p + width) + 1, height);
+  const Split split = split_for(table, solution);
+  const Matrix coefficients = split_coefficients(split, solution);
+  const Index width = split.leading() + std::min(k, kTargets), height = panel_rows_for(width);
+  const Index step = round_up(kTaskCells / width + 1, height);
   const Index row_tasks = count_steps(n, step), tasks = row_tasks * count_steps(k, kTargets);
   std::atomic<bool> all_finite = true;
 
@@ -50,14 +54,15 @@ bool evaluate_panels(const Table& table, const Solution& solution, const View& o
     const Range targets{first, std::min(kTargets, k - first)};
     const Rows own = table.all_rows().part(task % row_tasks * step, step);
     const Index capacity = round_up(std::min(height, own.count), kRowMultiple);
-    Panel panel(table, solution.scaling, residuals ? targets : Range{0, 0}, capacity,
-                solution.row_digits(), Missing::raise);
+    ModelRows reader(table, split, solution, residuals ? targets : Range{0, 0}, capacity,
+                     solution.row_digits(), Missing::raise);
     const Matrix values(capacity, targets.count, solution.row_digits());
     std::uint64_t not_finite = 0;  // as in `is_finite`
     for (Index i = 0; i < own.count; i += height) {
       const Rows rows = own.part(i, height);
-      panel.read(rows);
-      evaluate(panel, solution, targets, values.row_range(0, panel.values().rows));
+      reader.read(rows);
+      reader.misfit(coefficients.column_range(first, targets.count),
+                    values.row_range(0, reader.leading().rows));
       for (Index t = 0; t < targets.count; ++t) {
         const PowerOfTwo scale(solution.scaling.exponent[p + first + t]);
         const double base = residuals ? 0 : solution.scaling.centre[p + first + t],
@@ -92,7 +97,7 @@ void evaluate(const Panel& panel, const Solution& solution, Range targets, const
 void predict(const Table& table, const Solution& solution, Missing missing, const View& out,
              Workers& workers) {
   const bool plain = solution.targets() == 1 && solution.row_digits() == Digits::float64 &&
-                     !solution.scaling.is_scaled();
+                     !solution.scaling.is_scaled() && table.sparse_features().empty();
   const bool all_finite = (plain ? combine : evaluate_panels)(table, solution, out, workers);
   if (!all_finite) check_values(table, table.all_rows(), missing, workers);
 }

@@ -4,6 +4,7 @@
 
 #include "core/sums/many_targets.hpp"
 #include "core/sums/panel_products.hpp"
+#include "core/sums/sparse_products.hpp"
 
 namespace fast_ols {
 namespace {
@@ -155,6 +156,7 @@ Sums run(const Pass& pass, Workers& workers) {
 }  // namespace
 
 Sums cross_products(const Table& table, Rows rows, const Plan& plan, Workers& workers) {
+  if (suits_sparse_products(table, plan)) return sparse_products(table, rows, plan, workers);
   const Index targets = table.targets();
   const Pass whole{{table.features(), targets, plan.targets_only}, table, rows, plan, 0};
   if (targets <= kBlockTargets) return run(whole, workers);

@@ -13,7 +13,7 @@ ProductPanel::ProductPanel(const Table& table, const Plan& plan, Range targets, 
   }
 }
 
-Tally ProductPanel::read(Rows rows, Adjustments adjustments) {
+Tally ProductPanel::read(Rows rows, Adjustments adjustments, const Revision& revise) {
   if (plan_.precision == Precision::float32) {
     return panel_.read_rounded(
         rows, adjustments,
@@ -27,6 +27,7 @@ Tally ProductPanel::read(Rows rows, Adjustments adjustments) {
              plan_.guess.column_range(targets_.first, targets_.count));
   }
   const View& values = panel_.values();
+  if (revise) revise(values);
   if (plan_.precision == Precision::extended) kernels().norm_bounds(values, work_.hi);
   return tally;
 }

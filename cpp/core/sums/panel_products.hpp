@@ -65,7 +65,9 @@ class ProductPanel {
  public:
   ProductPanel(const Table& table, const Plan& plan, Range targets, Index capacity);
 
-  Tally read(Rows rows, Adjustments adjustments);
+  // `revise` may change the values, after the guess is taken off. It needs float64 or more.
+  using Revision = std::function<void(const View&)>;
+  Tally read(Rows rows, Adjustments adjustments, const Revision& revise = {});
 
   // Takes X·slopes(·, d) from feature `columns[d]` of the extended panel just read.
   void leave_residuals(const std::vector<Index>& columns, const View& slopes);

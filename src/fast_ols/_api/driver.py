@@ -12,6 +12,7 @@ from functools import partial, reduce
 from .. import _core
 from .._data.batch import Batch
 from .._data.inputs import check_size
+from .._data.levels import with_fitted_levels
 from .._data.totals import Totals, refuse_mixed
 from .._options import Options
 from .._sources.same_rows import RowsChanged, SameRows
@@ -46,7 +47,10 @@ def estimate_totals(totals: Totals, options: Options) -> Estimate:
 def checked(source: Source, options: Options) -> InMemory | SameRows:
     """Refuses options that the source cannot serve, before any of it is read."""
     if isinstance(source, InMemory):
-        return source
+        batch = source.batch
+        if batch.data.x.variables is None:
+            return source
+        return InMemory(batch._replace(data=with_fitted_levels(batch.data, options)))
     refuse_mixed(options)
     if options.robust and not source.is_repeatable:
         raise ValueError(

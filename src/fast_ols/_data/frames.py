@@ -1,30 +1,25 @@
 """Views of the columns of pandas, polars and pyarrow frames and series."""
 
+import numbers
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._errors import lacking_columns
+from .categories import Category, Variable, category_of, column_names
+from .columns import Columns
+from .numbers import numbers_of
+from .pandas_internals import numeric_runs
+from .sparse import columns_block
+from .stored_index import stored_index
 
-# Type codes of the Arrow C data interface.
-_ARROW_TYPES = {
-    "c": "i1", "C": "u1", "s": "i2", "S": "u2", "i": "i4", "I": "u4", "l": "i8", "L": "u8",
-    "e": "f2", "f": "f4", "g": "f8",
-}  # fmt: skip
-_ARROW_BITS = {code: 8 * int(name[1]) for code, name in _ARROW_TYPES.items()} | {"b": 1}
 _LIBRARIES = ("pandas.", "polars.", "pyarrow.")
-# What pandas infers of an object column that holds only numbers, as database drivers give.
+# What pandas infers of an object column that holds only numbers of one kind.
 NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
-
-# Those of `_inputs.Columns`, in order.
-_Fields: TypeAlias = tuple[Any, int, int, bool, tuple[str, ...] | None, Any]
-# Gives a column's pieces where they lie, or None if it must be converted.
-_View: TypeAlias = Callable[[Any], list[Any] | None]
 
 
 @lru_cache
@@ -76,138 +71,144 @@ def is_sparse(value: Any) -> bool:
     return all(isinstance(dtype, pd.SparseDtype) for dtype in value.dtypes)
 
 
-def read(value: Any, argument: str, names: Sequence[str] | None) -> _Fields | None:
-    """The columns of a frame or a series, else None. Of a frame, `names` picks them."""
-    pd = sys.modules.get("pandas")
-    # pandas needs none of narwhals' work, which takes longer than a small fit.
-    if pd and isinstance(value, pd.DataFrame):
-        return _read_pandas(value, argument, names, value.index)
-    if pd and isinstance(value, pd.Series):
-        return _read_series(value, _pandas_pieces, argument, names, value.index)
-    wrapped = wrap(value, argument)
-    if wrapped is None:
+def read(
+    value: Any, argument: str, names: Sequence[str] | None, labelled: Container[str] | None
+) -> Columns | None:
+    """The columns of a frame or a series, else None. Of a frame, `names` picks them.
+
+    `labelled` names the columns to take as categories. None takes those of a categorical type.
+    """
+    if not _is_of_library(value.__class__):
         return None
-    native, library = wrapped.to_native(), wrapped.implementation
-    if not hasattr(type(wrapped), "columns"):
-        view = _pandas_pieces if library.is_pandas() else _arrow_pieces
-        return _read_series(native, view, argument, names, None)
-    if library.is_pandas():
-        return _read_pandas(native, argument, names, None)
-    found = tuple(map(str, wrapped.columns))
-    column = native.to_series if library.is_polars() else native.column
-    blocks = [
-        _pieces(column(j), _arrow_pieces, argument, found[j])
-        for j in _find(found, names or found, argument)
+    # narwhals would take longer than a small fit.
+    pd, pl, pa = map(sys.modules.get, ("pandas", "polars", "pyarrow"))
+    if pd and isinstance(value, pd.DataFrame):
+        return _read_pandas(value, argument, names, labelled)
+    if pl and isinstance(value, pl.DataFrame):
+        library, found, column = "polars", value.columns, value.to_series
+    elif pa and isinstance(value, pa.Table | pa.RecordBatch):
+        library, found, column = "pyarrow", value.schema.names, value.column
+    elif (pd and isinstance(value, pd.Series)) or (pl and isinstance(value, pl.Series)):
+        return _read_series(value, argument, names, labelled)
+    elif (wrapped := wrap(value, argument)) is None:
+        return None
+    else:
+        reader = _read_pandas if hasattr(type(wrapped), "columns") else _read_series
+        return reader(wrapped.to_native(), argument, names, labelled)._replace(row_labels=None)
+    if not names:
+        index = stored_index(found, value)
+        names = [name for name in found if name not in index] if index else found
+    parts = [
+        _read_column(column(j), argument, found[j], labelled) for j in _find(found, names, argument)
     ]
-    return blocks, len(native), len(blocks), False, tuple(names or found), None
+    return _assembled(parts, tuple(names), len(value), None, library)
+
+
+def _assembled(
+    parts: list[Any], names: tuple[str, ...], rows: int, index: Any, library: str
+) -> Columns:
+    """A part is a block of numbers, or a name with its category, whose levels all get columns."""
+    coded = {place: part for place, part in enumerate(parts) if type(part) is tuple}
+    if not coded:
+        return Columns(parts, rows, len(names), False, names, index, library)
+    variables = {name: Variable(name) for name in names}
+    for place, (name, category) in coded.items():
+        # A category with no level would have no column in which to be missing.
+        levels = category.levels() or ("",)
+        variables[name] = Variable(name, levels, False, category.is_declared)
+        parts[place] = category.block(variables[name])
+    held = tuple(variables.values())
+    names = column_names(held)
+    categories = {place: category for place, (_, category) in coded.items()}
+    return Columns(parts, rows, len(names), False, names, index, library, held, categories)
 
 
 def _read_series(
-    series: Any, view: _View, argument: str, names: Sequence[str] | None, index: Any
-) -> _Fields:
-    name = name_of(series)
-    if name and names and len(names) == 1 and name != names[0]:
+    series: Any, argument: str, names: Sequence[str] | None, labelled: Container[str] | None
+) -> Columns:
+    name, wanted = name_of(series), names[0] if names and len(names) == 1 else None
+    if name and wanted and name != wanted:
         raise ValueError(
-            f"{argument} is named {name!r}, but the fit's column is {names[0]!r}. "
+            f"{argument} is named {name!r}, but the fit's column is {wanted!r}. "
             "Rename it, or pass .to_numpy()."
         )
-    blocks = [_pieces(series, view, argument, name)]
-    return blocks, len(series), 1, True, (name,) if name else None, index
+    library = type(series).__module__.partition(".")[0]
+    part = _read_column(series, argument, name or wanted, labelled)
+    if type(part) is tuple:
+        return _assembled([part], part[:1], len(series), row_labels(series), library)
+    return Columns(
+        [part], len(series), 1, True, (name,) if name else None, row_labels(series), library
+    )
 
 
-def _read_pandas(frame: Any, argument: str, names: Sequence[str] | None, index: Any) -> _Fields:
-    found = tuple(map(str, frame.columns.tolist()))
+def _read_pandas(
+    frame: Any, argument: str, names: Sequence[str] | None, labelled: Container[str] | None
+) -> Columns:
+    found = tuple(map(str, np.asarray(frame.columns, object).tolist()))
     places = _find(found, names or found, argument)
-    blocks = [
-        [run]
-        if isinstance(run, np.ndarray)
-        else _pieces(frame.iloc[:, run], _pandas_pieces, argument, found[run])
-        for run in _pandas_runs(frame, places)
+    if labelled:
+        runs = [
+            run
+            for is_labelled, some in groupby(places, lambda place: found[place] in labelled)
+            for run in (some if is_labelled else numeric_runs(frame, list(some)))
+        ]
+    else:
+        runs = list(numeric_runs(frame, places))
+
+    parts: list[Any] = [
+        [run] if isinstance(run, np.ndarray) else frame.iloc[:, run] for run in runs
     ]
-    return blocks, len(frame), len(places), False, tuple(names or found), index
+    if not all(isinstance(part, list) for part in parts):
+        grouped, parts = groupby(parts, _thin_type), []
+        for thin_type, some in grouped:
+            if thin_type is not None and not labelled:
+                parts.append(columns_block([column.array for column in some]))
+                continue
+            parts += (
+                one
+                if isinstance(one, list)
+                else _read_column(one, argument, str(one.name), labelled)
+                for one in some
+            )
+    return _assembled(parts, tuple(names or found), len(frame), frame.index, "pandas")
 
 
-def _find(found: tuple[str, ...], wanted: Sequence[str], argument: str) -> list[int]:
-    places = {name: j for j, name in enumerate(found)}
-    if len(places) < len(found):
-        twice = next(name for j, name in enumerate(found) if places[name] != j)
+def _thin_type(column: Any) -> Any:
+    """The type of a pandas column of numbers that leaves out its zeros, else None."""
+    dtype = getattr(column, "dtype", None)
+    fill = getattr(dtype, "fill_value", None)
+    is_thin = isinstance(fill, numbers.Real | np.bool_) and fill == 0
+    return str(dtype) if is_thin and column.dtype.subtype.kind in "fiub" else None
+
+
+def _find(found: Sequence[str], wanted: Sequence[str], argument: str) -> Sequence[int]:
+    if len(set(found)) < len(found):
+        twice = next(name for name in found if found.count(name) > 1)
         raise ValueError(f"{argument} has two columns of the same name, {twice!r}. Rename one.")
+    if wanted is found or wanted == found:
+        return range(len(found))
+    places = {name: j for j, name in enumerate(found)}
     if absent := [name for name in wanted if name not in places]:
         raise lacking_columns(argument, absent, found)
     return [places[name] for name in wanted]
 
 
-def _pandas_runs(frame: Any, places: list[int]) -> Iterator[Any]:
-    """A matrix for each run of plain numeric columns that lie together, and the others' places.
-
-    pandas' public ways either copy the frame or take 10 µs a column, so this reads its blocks.
-    """
-    manager = frame._mgr
-    block_of, place_in_block = manager.blknos.tolist(), manager.blklocs.tolist()
-    # Along a run, the place in the block rises in step with the place in the result.
-    runs = [(block_of[place], place_in_block[place] - j) for j, place in enumerate(places)]
-    end = 0
-    for (block, offset), run in groupby(runs):
-        start, end = end, end + len(list(run))
-        values = manager.blocks[block].values
-        if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
-            yield values[offset + start : offset + end].T
-        else:
-            yield from places[start:end]
-
-
-def _pieces(column: Any, view: _View, argument: str, name: str | None) -> list[Any]:
-    return view(column) or _converted(column, f"{argument}, column {name!r}," if name else argument)
-
-
-def _converted(column: Any, place: str) -> list[Any]:
-    import narwhals as nw
-
-    series = nw.from_native(column, series_only=True)
-    is_untyped = series.dtype == nw.Unknown and series.null_count() == len(series)
-    if is_untyped:
+def _read_column(
+    column: Any, argument: str, name: str | None, labelled: Container[str] | None
+) -> list[Any] | tuple[str, Category]:
+    """The pieces of a column of numbers, or a name with its category."""
+    is_labelled = labelled is not None and name in labelled
+    if not is_labelled and (pieces := numbers_of(column)):
+        return pieces
+    if (is_labelled or labelled is None) and (category := category_of(column, encode=is_labelled)):
+        return name or "x0", category
+    series = wrap(column, argument)
+    # A reader that saw no value had to guess the type.
+    if series.null_count() == len(series):
         return [np.broadcast_to(np.nan, len(series))]
-    if series.dtype.is_numeric():
-        # Decimals and 128-bit integers have no machine type to read in place.
-        return [series.cast(nw.Float64).to_numpy()]
-    raise TypeError(
-        f"{place} has type {getattr(column, 'dtype', series.dtype)}, but must be numbers. "
-        "Convert it, leave it out, or use fit_formula, which encodes categories."
-    )
-
-
-def _pandas_pieces(column: Any) -> list[Any] | None:
-    import pandas as pd
-
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype):
-        if dtype.kind == "O" and pd.api.types.infer_dtype(column) in NUMERIC_OBJECTS:
-            return [column.to_numpy(np.float64, na_value=np.nan)]
-        return [column.values] if dtype.kind in "fiub" else None
-    values = column.array
-    if isinstance(
-        values, pd.arrays.FloatingArray | pd.arrays.IntegerArray | pd.arrays.BooleanArray
-    ):
-        # pandas has no public way to these two arrays that does not copy.
-        return [(values._data, values._mask) if values._mask.any() else values._data]
-    if isinstance(values, pd.arrays.SparseArray) and dtype.subtype.kind in "fiub":
-        return [values.to_dense()]
-    if isinstance(dtype, pd.ArrowDtype):
-        return _arrow_pieces(values.__arrow_array__())
-    return None
-
-
-def _arrow_pieces(column: Any) -> list[Any] | None:
-    # An extension type, such as a pandas period, is exported as the integers that store it.
-    pa = sys.modules.get("pyarrow")
-    if pa and isinstance(column, pa.ChunkedArray) and isinstance(column.type, pa.BaseExtensionType):
-        return None
-    exported = _core.read_arrow(column.__arrow_c_stream__(), _ARROW_BITS)
-    if exported is None:
-        return None
-    code, chunks = exported
-    pieces = []
-    for data, validity, first, count in chunks:
-        values = (data, first, count) if code == "b" else data.view(_ARROW_TYPES[code])[first:]
-        pieces.append(values if validity is None else (values, (validity, first, count)))
-    return pieces or [np.empty(0)]
+    place = f"{argument}, column {name!r}," if name else argument
+    advice = "Convert it, or leave it out."
+    if labelled is None:
+        advice += " For categories, give it a categorical type or use fit_formula."
+    dtype = column.dtype if hasattr(column, "dtype") else column.type
+    raise TypeError(f"{place} has type {dtype}, but must be numbers. {advice}")

@@ -1,7 +1,7 @@
 """Reads what users pass as X, y and weights into views for the core."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
@@ -12,6 +12,9 @@ from .. import _core
 from .._errors import counted, listed, unequal_rows
 from .._types import Array
 from . import frames
+from .categories import Variable
+from .columns import Columns as Columns
+from .sparse import is_sparse_matrix, matrix_block
 
 _PLAIN_KINDS = "fiub"
 _MOST_AXES = 3  # those of a batch
@@ -24,23 +27,28 @@ _REMEDIES = {
 }
 
 
-class Columns(NamedTuple):
-    """One argument's columns, where they lie."""
-
-    blocks: Any  # in the form that cpp/bindings/bindings.hpp describes
-    rows: int
-    count: int  # type: ignore[assignment]
-    is_vector: bool
-    names: tuple[str, ...] | None = None
-    row_labels: Any = None  # a pandas index
-
-
 class Layout(NamedTuple):
     """What a result remembers of the shape of its data."""
 
     names: tuple[str, ...] | None
     target_names: tuple[str, ...] | None
     vector_target: bool
+    library: str | None = None  # that X came in
+    variables: tuple[Variable, ...] | None = None  # of a frame that has categorical columns
+
+    def state(self) -> dict[str, Any]:
+        """Plain data."""
+        variables = self.variables and [tuple(variable) for variable in self.variables]
+        return self._asdict() | {"variables": variables}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Layout":
+        saved = state.get("variables")
+        variables = saved and tuple(
+            Variable(name, None if levels is None else tuple(levels), *rest)
+            for name, levels, *rest in saved
+        )
+        return cls(**state)._replace(variables=variables)
 
     def feature_names(self, count: int) -> tuple[str, ...]:
         return self.names or tuple(f"x{j}" for j in range(count))
@@ -81,7 +89,10 @@ class Data(NamedTuple):
     @property
     def layout(self) -> Layout:
         assert self.y is not None
-        return Layout(self.x.names, self.y.names, self.y.is_vector)
+        x = self.x
+        return Layout(
+            x.names, self.y.names, self.y.is_vector, x.library or self.y.library, x.variables
+        )
 
     def without(self, lacking: Any) -> "Data":
         """The same data, in which the marked rows have a missing value. `lacking` may be None."""
@@ -119,7 +130,10 @@ class Data(NamedTuple):
             if column < part.count:
                 break
             column -= part.count
-        if part.names is not None or not part.is_vector:
+        if part.variables is not None:
+            owners = [variable.name for variable in part.variables for _ in variable.column_names]
+            place += f", column {owners[column]!r}"
+        elif part.names is not None or not part.is_vector:
             place += f", column {listed([part.names[column] if part.names else column])}"
         if kind == "negative":
             return f"weights has a negative value in {place}. Weights must be zero or more."
@@ -160,11 +174,10 @@ def refuse_dask(value: Any, argument: str) -> None:
 
 def to_numbers(value: Any, argument: str) -> Any:
     """An array of real numbers, which is masked if `value` is. Arrays are not copied."""
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse is not None and sparse.issparse(value):
+    if is_sparse_matrix(value):
         raise TypeError(
-            f"{argument} is a scipy.sparse matrix. Pass {argument}.toarray(), or use "
-            "fast_ols.sklearn.LinearRegression, which reads it a block at a time."
+            f"{argument} is a scipy.sparse matrix of {value.dtype}, which this call cannot read. "
+            f"Pass {argument}.toarray(), with real numbers."
         )
     refuse_dask(value, argument)
     is_list = isinstance(value, list | tuple)
@@ -212,10 +225,24 @@ def to_piece(array: Any) -> Any:
     return array.data, array.mask
 
 
-def read_columns(value: Any, argument: str, names: Sequence[str] | None = None) -> Columns:
-    """Reads an array or a frame. Of a frame, `names` picks the columns and their order."""
-    if not isinstance(value, np.ndarray) and (frame := frames.read(value, argument, names)):
-        return Columns(*frame)
+def read_columns(
+    value: Any,
+    argument: str,
+    names: Sequence[str] | None = None,
+    *,
+    labelled: Container[str] | None = (),
+) -> Columns:
+    """Reads an array, a sparse matrix or a frame. Of a frame, `names` picks and orders the columns.
+
+    `labelled` names the columns to take as categories, and None takes those of a categorical type.
+    Each then has a column for every one of its levels: see levels.py.
+    """
+    if not isinstance(value, np.ndarray):
+        if frame := frames.read(value, argument, names, labelled):
+            return frame
+        if is_sparse_matrix(value) and value.ndim <= 2 and value.dtype.kind in _PLAIN_KINDS:
+            matrix = value if value.ndim == 2 else value.reshape(-1, 1)
+            return Columns([matrix_block(matrix)], *matrix.shape[:2], value.ndim == 1)  # type: ignore[call-arg]
     array = to_numbers(value, argument)
     if array.ndim not in (1, 2):
         raise ValueError(
@@ -228,17 +255,7 @@ def read_columns(value: Any, argument: str, names: Sequence[str] | None = None) 
 
 def to_floats(value: Any, name: str | None = None) -> Array:
     """A column that `read_columns` has accepted, with NaN for nulls. `name` picks it in a frame."""
-    wrapped = None if isinstance(value, np.ndarray) else frames.wrap(value, "X")
-    if wrapped is None:
-        array = to_numbers(value, "X").astype(float, copy=False)
-        return np.asarray(np.ma.filled(array, np.nan)).reshape(-1)
-    import narwhals as nw
-
-    if isinstance(wrapped, nw.DataFrame):
-        wrapped = wrapped[:, list(map(str, wrapped.columns)).index(name) if name else 0]
-    if wrapped.implementation.is_pandas():
-        return np.asarray(wrapped.to_native().to_numpy(float, na_value=np.nan))
-    return np.asarray(wrapped.cast(nw.Float64).to_numpy())
+    return _core.to_floats(read_columns(value, "X", [name] if name else None).blocks)[:, 0]
 
 
 def check_aligned(parts: dict[str, Any]) -> Any:
@@ -270,24 +287,11 @@ def read(
     """Reads and checks a call's data. With a `layout`, frames' columns are picked by its names."""
     x_names, y_names = (layout.names, layout.target_names) if layout else (None, None)
     data = Data(
-        read_columns(X, "X", x_names),
+        read_columns(X, "X", x_names, labelled=None),
         read_columns(y, "y", y_names),
         None if weights is None else read_columns(weights, "weights"),
     )
     check_shapes(data, allow_empty=allow_empty)
-    return data
-
-
-def read_new(X: Any, y: Any, layout: Layout, widths: tuple[int, int], *, with_target: bool) -> Data:
-    """Reads new rows for a model that has this layout, and these numbers of columns in X and y."""
-    if with_target:
-        data = read(X, y, layout=layout, allow_empty=True)
-    else:
-        data = Data(read_columns(X, "X", layout.names))
-        check_shapes(data, allow_empty=True)
-    check_width(data.x, "X", widths[0])
-    if data.y is not None:
-        check_width(data.y, "y", widths[1])
     return data
 
 
@@ -304,7 +308,7 @@ def check_shapes(data: Data, *, allow_empty: bool = False) -> None:
     if data.weights is not None and data.weights.count != 1:
         raise ValueError(f"weights has {data.weights.count} columns, but must have one.")
     for name, part in data.named().items():
-        if part.count == 0 or (part.rows == 0 and not allow_empty):
+        if (part.count == 0 and part.variables is None) or (part.rows == 0 and not allow_empty):
             raise ValueError(f"{name} is empty: its shape is ({part.rows}, {part.count}).")
 
 

@@ -41,7 +41,7 @@ class Estimate(NamedTuple):
             "version": _saved.VERSION,
             "solution": self.solution.state(),
             "options": asdict(self.options),
-            "layout": self.layout._asdict(),
+            "layout": self.layout.state(),
             "spread": self.covariance and self.covariance.state(),
             "design": self.design and self.design.plan,
         }
@@ -53,7 +53,7 @@ class Estimate(NamedTuple):
         return cls(
             _core.Solution.from_state(state["solution"]),
             Options(**state["options"]),
-            Layout(**state["layout"]),
+            Layout.from_state(state["layout"]),
             state["spread"] and Covariance(**state["spread"]),
             FormulaDesign(design) if isinstance(design, dict) else design,
         )

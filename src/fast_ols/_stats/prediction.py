@@ -2,7 +2,11 @@
 
 from typing import Any
 
-from .._data.inputs import Data, read_new
+import numpy as np
+
+from .. import _core
+from .._data.inputs import Data
+from .._data.new_rows import read_new
 from .._types import Array, Errors
 from .estimate import Estimate
 
@@ -19,7 +23,7 @@ def read_rows(
     if estimate.design is not None:
         return estimate.design.read(X, y, with_target=with_target)
     widths = estimate.solution.features, estimate.solution.targets
-    return read_new(X, y, estimate.layout, widths, with_target=with_target)
+    return read_new(X, y, estimate.layout, widths, with_target=with_target, errors=errors)
 
 
 def evaluate(
@@ -29,4 +33,6 @@ def evaluate(
     options = estimate.options.lenient if errors == "nan" else estimate.options
     with data.explaining(first_row):
         values = estimate.solution.predict(*data.blocks[:2], options.settings)
+    if data.weights is not None and data.x.variables is not None:
+        values[np.isnan(_core.to_floats(data.weights.blocks)[:, 0])] = np.nan
     return values[:, 0] if estimate.layout.vector_target else values

@@ -1,19 +1,15 @@
 """Feeds a CSR matrix, held as `Data.x.blocks`, to the core: its entries, or dense blocks."""
 
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._data.inputs import Data, read, read_columns
+from .._data.inputs import Data, read_columns
 from .._data.totals import Totals
 from .._options import Options
 
 _BLOCK_CELLS = 1 << 19
-# Summing only the entries is quicker while a row has fewer than this share of the columns.
-_MOST_DENSITY = 0.1
 
 
 def with_arrays(data: Data, y: Any, weights: Any) -> Data:
@@ -39,18 +35,4 @@ def spans(length: int, width: int) -> list[slice]:
 
 
 def totals_of(data: Data, options: Options) -> Totals:
-    X, y, weights = data.blocks
-    is_thin = X.nnz < _MOST_DENSITY * data.rows * data.x.count
-    if is_thin and X.has_canonical_format and data.x.count <= _core.LARGEST_SIDE:
-        zeros, values = np.broadcast_to(np.zeros((), X.dtype), X.shape), np.asarray(X.data, float)
-        entries = (X.indptr, X.indices, values)
-        if moments := _core.accumulate_sparse(*entries, zeros, y, weights, options.settings):
-            return Totals(moments, data.layout)
-    # Sparse columns are often dependent within a block, so a try in float64 would be wasted.
-    options = options.extended
-
-    def of_rows(rows: slice) -> Totals:
-        block = read(X[rows].toarray(), y[rows], None if weights is None else weights[rows])
-        return Totals.of(block, options, rows.start)
-
-    return Totals(reduce(add, map(of_rows, spans(*X.shape))).moments, data.layout)
+    return Totals.of(data._replace(x=read_columns(data.x.blocks, "X")), options)
