@@ -109,6 +109,9 @@ MISSING_RULE = {
     "age.between(39, 99).astype(int)": OLD,
     "np.digitize(age, [38.5])": OLD,
     "age.apply(lambda a: 1 if a > 38 else 0)": OLD,
+    "age.apply(lambda a: a if a > 38 else 0)": OLD * D.age,
+    "age.map(lambda a: 0 if pd.isna(a) or a < 0 else a)": D.age.fillna(0),
+    "{[1 if a > 38 else 0 for a in age]}": OLD,
     "is_old(age)": OLD,
     "is_old_by_numpy(age)": OLD,
     "age_if_old(age)": OLD * D.age,
@@ -246,6 +249,7 @@ def test_a_statistic_keeps_its_fitted_value(term):
         "I(x - x.groupby(g).transform('max'))", "pd.qcut(x, 3)", "pd.cut(x, 3, labels=False)",
         "winsorised(x)", "demeaned_lag(x)", "I(lag(x) - x.groupby(g).transform('mean'))",
         "g.map(g.value_counts())", "g.astype('category').cat.codes", "pd.factorize(g)[0]",
+        "I(x - np.quantile(x, [0.5]))",
         "np.arange(len(x))", "x.pipe(lambda v: v.fillna(v.mean()))", "{[v - x.mean() for v in x]}",
     ],
 )  # fmt: skip

@@ -143,5 +143,7 @@ def test_refusals():
         fit_formula("y ~ other", BATCHES, context={"other": z})
     with pytest.raises(TypeError, match="numbers in some batches"):
         fit_formula("y ~ g", [DATA[:9], DATA[9:].assign(g=1)])
+    with pytest.raises(ValueError, match="options come from the rows at hand"):
+        fit_formula("y ~ bs(x, knots=np.quantile(x, [0.5]))", BATCHES)
     with pytest.raises(ValueError, match="no rows"):
         fit_formula("y ~ x", [DATA[:0]])

@@ -33,7 +33,8 @@ def _kind(value: Any) -> str:
 def _magnitude(value: Any) -> int:
     if not is_array(value):
         return abs(int(value))
-    ends = (value.min(), value.max()) if value.size else ()
+    values = np.asarray(value) if value.dtype == np.int64 else value
+    ends = (values.min(), values.max()) if value.size else ()
     return max((abs(int(end)) for end in ends if not pd.isna(end)), default=0)
 
 
@@ -84,10 +85,13 @@ def prepared(column: Any, *, was_integer: bool) -> Any:
         values = column.dropna()
         if ((values % 1 == 0) & (values.abs() <= _EXACT_FLOAT_LIMIT)).all():
             column = column.astype("Int64")
-    if column.dtype in (np.int64, "Int64"):
+    if column.dtype.kind == "i":
         # A shift would turn numpy's integers into floats, which round the large ones.
-        is_plain = not column.hasnans and _magnitude(column) <= _EXACT_FLOAT_LIMIT
-        return column.astype(np.int64 if is_plain else "Int64")
+        is_plain = (column.dtype == np.int64 or not column.hasnans) and _magnitude(
+            column
+        ) <= _EXACT_FLOAT_LIMIT
+        wanted = np.int64 if is_plain else pd.Int64Dtype()
+        return column if column.dtype == wanted else column.astype(wanted)
     return column
 
 

@@ -18,7 +18,7 @@ from .source import as_numbers
 
 Function: TypeAlias = Callable[[Sequence[Any]], Any]
 
-_PROBED_ROWS = 16
+_PROBED_ROWS = _PROBED_VALUES = 16
 _BEYOND_ALL = 1e300
 # Pairs of neighbours, between which no threshold of a comparison is likely to lie.
 _NEIGHBOURS = ((0.7310585, 0.7310586), (-41.7310585, -41.7310586), (9041.7310585, 9041.7310586))
@@ -29,11 +29,15 @@ def is_column(value: Any, rows: int) -> bool:
     return is_array(value) and value.shape[:1] == (rows,)
 
 
+def _is_missing(column: Any) -> Any:
+    return np.asarray(pd.isna(column.array if isinstance(column, pd.Series) else column))
+
+
 def missing_in(values: Iterable[Any], rows: int) -> Any:
     """The mask of the rows in which one of these is missing, or None if there is no such row."""
     found: Any = None
     for value in values:
-        if is_column(value, rows) and (mask := np.asarray(pd.isna(value))).any():
+        if is_column(value, rows) and (mask := _is_missing(value)).any():
             in_row = mask.reshape(rows, -1).any(axis=1)
             found = in_row if found is None else found | in_row
     return found
@@ -45,7 +49,7 @@ def met_by_call(
     """The rows in which function(operands), which gave `result`, compared a missing value."""
     if not is_column(result, rows) or (incomplete := missing_in(operands, rows)) is None:
         return None
-    answered: Any = ~np.asarray(pd.isna(result)).reshape(rows, -1).any(axis=1)
+    answered: Any = ~_is_missing(result).reshape(rows, -1).any(axis=1)
     if result.dtype == "boolean":
         answered[:] = True  # Later steps may turn its nulls into False.
     if not (incomplete & answered).any():
@@ -99,25 +103,24 @@ def _compares(
 
     if not is_boolean and operand.ndim == 1 and as_numbers(operand) is None:
         return False
+    present = as_numbers(operand) if operand.ndim == 1 else None
+    known = () if present is None else present[present == present][:_PROBED_VALUES]
+    ordinary = (-_BEYOND_ALL, _BEYOND_ALL, 0.0, 1.0, *known)
     try:
-        unknown, low, high = answer(np.nan), answer(-_BEYOND_ALL), answer(_BEYOND_ALL)
-        pairs = [(answer(one), answer(other)) for one, other in _NEIGHBOURS]
-        is_stepwise = np.all([one == other for one, other in pairs], axis=0)
-        if is_boolean and unknown.dtype != bool:
-            return False  # It passes its operand on.
-        is_ordinary = (unknown == low) | (unknown == high)
-        present = as_numbers(operand) if operand.ndim == 1 else None
-        tried = [0.0, 1.0, *(() if present is None else present[present == present][:_PROBED_ROWS])]
-        others = [low, high, *map(answer, tried)]
+        unknown = answer(np.nan)
         if is_boolean:
-            return bool(np.any([unknown == other for other in others]))
-        varies = np.any([unknown != other for other in others], axis=0)
-        return bool((is_stepwise & is_ordinary & varies).any())
+            # An answer that is not boolean now was only the operand, passed on.
+            return unknown.dtype == bool and any((unknown == answer(v)).any() for v in ordinary)
+        # A number compares if it moves in steps, and a gap falls beyond the first or the last.
+        is_step = (unknown == answer(-_BEYOND_ALL)) | (unknown == answer(_BEYOND_ALL))
+        for one, other in _NEIGHBOURS:
+            is_step = is_step & (is_step.any() and answer(one) == answer(other))
+        return is_step.any() and any((is_step & (unknown != answer(v))).any() for v in ordinary)
     except Exception:  # It takes only text or dates, or needs all of its rows.
         return is_boolean and not _tests_for_missing(function, operands, place)
 
 
 def _tests_for_missing(function: Function, operands: Sequence[Any], place: int) -> bool:
     """For a function of one operand alone, such as np.isnat."""
-    missing = np.asarray(pd.isna(operands[place]))
+    missing = _is_missing(operands[place])
     return len(operands) == 1 and np.array_equal(function(operands), missing)

@@ -22,15 +22,16 @@ from .._errors import require
 from .._lazy import lazy
 
 Plan: TypeAlias = dict[str, Any]
+Block: TypeAlias = list[tuple[str, Any]]
 
 _STATE_VERSION = 2
 
 
-def texts_of(blocks: Iterable[Iterable[tuple[str, Any]]]) -> list[str]:
+def texts_of(blocks: Iterable[Block]) -> list[str]:
     return list(dict.fromkeys(text for block in blocks for text, _ in block))
 
 
-def _width(block: Iterable[tuple[str, Any]]) -> int:
+def width_of(block: Block) -> int:
     return math.prod(np.shape(coding)[-1] for _, coding in block)
 
 
@@ -71,7 +72,7 @@ class FormulaDesign:
     def _terms(self) -> list[tuple[tuple[str, ...], int]]:
         if "terms" in self.plan:
             return list(self.plan["terms"])
-        return [(tuple(texts_of([block])), _width(block)) for block in self.plan["x"]]
+        return [(tuple(texts_of([block])), width_of(block)) for block in self.plan["x"]]
 
     @lazy
     def term_factors(self) -> dict[str, tuple[str, ...]]:
@@ -89,7 +90,7 @@ class FormulaDesign:
         """None unless the term is one category's indicators, perhaps times single numbers."""
         places, first = self.terms[term], 0
         for block in self.plan["x"]:
-            if places and first == places[0] and _width(block) == len(places):
+            if places and first == places[0] and width_of(block) == len(places):
                 known = {text: self.plan["factors"][text]["levels"] for text, _ in block}
                 coded = [(text, coding) for text, coding in block if known[text] is not None]
                 if len(coded) != 1 or not isinstance(shown := coded[0][1], list):
@@ -100,7 +101,7 @@ class FormulaDesign:
                 columns = tuple(map(column_of.get, range(len(levels))))
                 base = levels[columns.index(None)] if None in columns else None
                 return Levels(coded[0][0], tuple(levels), columns, base)
-            first += _width(block)
+            first += width_of(block)
         return None
 
     def _factors(self, with_target: bool) -> list[dict[str, Any]]:

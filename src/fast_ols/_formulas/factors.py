@@ -118,8 +118,9 @@ def learn(
 ) -> tuple[Value, Any]:
     """Evaluates a factor, and fills in how to do so again. Also gives `rounding.measure`."""
     if factor.column == factor.text:
-        value = borrowed[factor.text] if borrowed else source.series(factor.text)
-        return interpret(value, factor.text, source, categorical=False), None
+        if borrowed:
+            return interpret(borrowed[factor.text], factor.text, source, categorical=False), None
+        return _read_column(factor, source), None
     code = _Code(factor, source, borrowed)
     factor.statistics = {}
     interpreter = code.interpreter(code.variables, source.rows, transformer, learning=True)
@@ -142,8 +143,7 @@ def evaluate(
     is_categorical = factor.levels is not None
     value: Value | None
     if factor.column is not None:
-        column = source.series(factor.column)
-        value = interpret(column, factor.text, source, categorical=is_categorical)
+        value = _read_column(factor, source)
     elif factor.states is not None:
         for name in factor.variables:
             source.series(name)
@@ -187,6 +187,14 @@ def reads_other_rows(factor: Factor) -> bool:
     return trial.reach != "row" or bool(trial.statistics)
 
 
+def _read_column(factor: Factor, source: Source) -> Value:
+    assert factor.column is not None
+    if (found := source.codes(factor.column)) is not None:
+        return Categories(*found)
+    column = source.series(factor.column)
+    return interpret(column, factor.text, source, categorical=factor.levels is not None)
+
+
 def _is_integer(column: Any) -> bool:
     return isinstance(column, pd.Series) and column.dtype.kind in "iu"
 
@@ -218,8 +226,13 @@ class _Code:
     def __init__(self, factor: Factor, source: Source, borrowed: dict[str, Any]) -> None:
         self._factor, self._source, self._names = factor, source, _names(factor)
         is_code = factor.column is None
+        # C(g, Sum) only passes g on, so its codes can stay where they lie.
+        is_passed = not is_code and analyse(factor.text).uses_of(factor.column) == 1
+        in_place = source.codes(factor.column or "") if is_passed else None
         self.stored = self.variables = {
-            name: borrowed[name] if name in borrowed else source.series(name, plain_text=is_code)
+            name: borrowed[name]
+            if name in borrowed
+            else (name == factor.column and in_place) or source.series(name, plain_text=is_code)
             for name in factor.variables
         }
         if is_code:
@@ -255,12 +268,12 @@ class _Code:
         return interpret(result, factor.text, self._source, categorical=factor.levels is not None)
 
     def steps(self, variables: Mapping[str, Any], rows: int) -> Mapping[Any, Any]:
-        interpreter = self.interpreter(variables, rows)
+        interpreter = self.interpreter(variables, rows, is_trial=True)
         interpreter.run()
         return interpreter.opaque
 
     def matrix(self, variables: Mapping[str, Any], rows: int) -> Any:
-        columns = split(self.interpreter(variables, rows).run()).values()
+        columns = split(self.interpreter(variables, rows, is_trial=True).run()).values()
         return np.column_stack([np.asarray(arithmetic.to_floats(one), float) for one in columns])
 
     def without_unknown(self, value: Value, interpreter: Interpreter) -> Value:

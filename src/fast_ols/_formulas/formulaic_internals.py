@@ -69,6 +69,7 @@ class Transform(NamedTuple):
     function: Callable[..., Any]
     args: Sequence[Any]
     options: dict[str, Any]
+    reads_columns: bool = False  # whether those were computed from the data, as knots may be
 
     def __call__(self, data: Any, state: dict[str, Any]) -> Any:
         """Fills an empty `state` from the data, and follows a full one."""
@@ -84,7 +85,8 @@ class Transform(NamedTuple):
         call.apply_defaults()
         given = call.arguments
         state = {"center": mean} if given.get("center", True) is True else {}
-        self(np.array([mean, mean + 1]), state)
+        with np.errstate(all="ignore"):  # Of this, only what was given as an argument is kept.
+            self(np.array([mean]), state)
         if given.get("scale", given.get("rescale")) is True:
             offset = mean - (0 if state["center"] is None else state["center"])
             state["scale"] = np.sqrt((squares + count * offset**2) / (count - state["ddof"]))

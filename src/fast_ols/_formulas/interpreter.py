@@ -12,7 +12,7 @@ import pandas as pd
 from . import arithmetic, comparisons
 from .comparisons import is_column
 from .formulaic_internals import IDENTITY, C, Transform, is_stateful
-from .syntax import Syntax
+from .syntax import WATCH, Syntax, watched_code
 from .values import Marked
 
 # From the code of a call, its transform and its data, to its result.
@@ -33,6 +33,8 @@ class Interpreter:
 
     A step that reduces a column to one value, as x.mean() does, is a statistic. While `learning`,
     it is added to `statistics`. After that it is read from there, so new rows get the fitted value.
+    A trial needs only values, not missing rows. The `flipped` comparison gives the opposite answer
+    where it meets a missing value.
     """
 
     def __init__(
@@ -44,11 +46,12 @@ class Interpreter:
         statistics: dict[str, Any],
         *,
         learning: bool = False,
+        is_trial: bool = False,
         flipped: ast.expr | None = None,
     ) -> None:
         self._syntax, self._names, self._rows, self._transformer = syntax, names, rows, transformer
         self._statistics, self._learning, self._flipped = statistics, learning, flipped
-        self._columns_read = 0
+        self._is_trial, self._columns_read, self._gaps_compared = is_trial, 0, 0
         # For each comparison that met missing values, the mask of those rows.
         self.met: dict[ast.expr, Any] = {}
         # The results of the steps that may have read other rows than their own.
@@ -57,7 +60,10 @@ class Interpreter:
     def run(self) -> Any:
         # A NaN or an infinity that the code makes is reported later, with its row.
         with np.errstate(all="ignore"):
-            return self._value(self._syntax.tree)
+            value = self._value(self._syntax.tree)
+        if self.opaque:  # What is in doubt may be no column itself, as Z.mean(axis=0) is not.
+            self.opaque[self._syntax.tree] = value.data if isinstance(value, Marked) else value
+        return value
 
     def _value(self, node: ast.expr, *, is_last: bool = True) -> Any:
         match node:
@@ -90,10 +96,28 @@ class Interpreter:
 
     def _by_python(self, node: ast.expr) -> Any:
         """A lambda, a comprehension or other code that is not taken apart."""
-        value = eval(compile(ast.Expression(node), "<formula>", "eval"), dict(self._names))
+        gaps = self._gaps_compared
+        try:
+            value = eval(watched_code(node), {**self._names, WATCH: self._watch})
+        except TypeError:  # A null has no truth value, but NaN has.
+            floats = {name: arithmetic.to_floats(one) for name, one in self._names.items()}
+            value = eval(watched_code(node), floats | {WATCH: self._watch})
         if not callable(value) and any(isinstance(part, ast.Name) for part in ast.walk(node)):
             self.opaque[node] = value
+        self._note_inner_comparisons(node, gaps)
         return value
+
+    def _watch(self, operand: Any) -> Any:
+        self._gaps_compared += bool(np.any(pd.isna(operand)))
+        return operand
+
+    def _note_inner_comparisons(self, node: ast.expr, gaps_before: int) -> None:
+        """Such code sees single values, so its rows are those in which a variable is missing."""
+        if self._gaps_compared > gaps_before:
+            names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+            met = comparisons.missing_in(map(self._names.get, names), self._rows)
+            self.met |= {} if met is None else {node: met}
+            self._gaps_compared = gaps_before
 
     def _compare(self, node: ast.Compare) -> Any:
         sides = [self._value(side, is_last=False) for side in (node.left, *node.comparators)]
@@ -123,9 +147,10 @@ class Interpreter:
             value = arithmetic.widened(self._value(node.value)[self._value(node.slice)])
             self.opaque[node] = value
         else:
-            value = self._call(node)
+            gaps, value = self._gaps_compared, self._call(node)
+            self._note_inner_comparisons(node, gaps)
         if self._columns_read == read:
-            self.opaque = opaque if np.isscalar(value) or callable(value) else self.opaque
+            self.opaque = self.opaque if is_column(value, self._rows) else opaque
         elif self._learning and (plain := _as_statistic(value)) is not None:
             self._statistics[text], self.met, self.opaque = plain, met, opaque
             return plain
@@ -142,12 +167,15 @@ class Interpreter:
         if isinstance(node, ast.Attribute) and not arithmetic.is_array(base):
             self.opaque |= {node: target} if is_column(target, self._rows) else {}
             return arithmetic.widened(target)
-        args = list(map(self._value, arguments))
+        args = list(map(self._value, arguments[:1]))
+        read = self._columns_read
+        args += map(self._value, arguments[1:])
         options = {str(keyword.arg): self._value(keyword.value) for keyword in keywords}
         if target is C or target is IDENTITY:
             return (Marked if target is C else target)(*args, **options)
         if is_stateful(target):
-            transform, data = Transform(target, args[1:], options), arithmetic.to_floats(args[0])
+            data = arithmetic.to_floats(args[0] if args else options.pop("data"))
+            transform = Transform(target, args[1:], options, self._columns_read > read)
             return self._transformer(self._syntax.text_of(node), transform, data)
 
         is_method = arithmetic.is_array(base)
@@ -163,11 +191,13 @@ class Interpreter:
         is_own = isinstance(node, ast.Call) and _is_callers_own(target)
         result = arithmetic.call(function, operands, is_own=is_own)
         if not isinstance(target, np.ufunc) or target.signature:
-            self.opaque |= {node: result} if _may_hold_rows(result) else {}
+            self.opaque[node] = result
         elif getattr(result, "dtype", float) == np.float64:
             return result
         elif getattr(result, "dtype", None) == "boolean":  # np.isnan of a null is null.
             result = function(list(map(arithmetic.to_floats, operands)))
+        if self._is_trial and not isinstance(getattr(result, "dtype", None), pd.BooleanDtype):
+            return result
         met = comparisons.met_by_call(function, operands, result, self._rows, is_own=is_own)
         return self._note(node, result, met)
 
@@ -193,10 +223,6 @@ def _is_callers_own(function: Any) -> bool:
     return module.partition(".")[0] not in _LIBRARIES
 
 
-def _may_hold_rows(value: Any) -> bool:
-    return isinstance(value, Mapping) or hasattr(value, "__array__") or isinstance(value, list)
-
-
 def _decided(result: Any, answer: bool) -> Any:
     """The result of a comparison without nulls, which numpy cannot take."""
     if isinstance(result, pd.Series) and result.dtype.kind == "b" and result.dtype != bool:
@@ -208,5 +234,7 @@ def _as_statistic(value: Any) -> Any:
     """One value as plain data, or None for anything else."""
     if isinstance(value, pd.Timestamp | pd.Timedelta) and getattr(value, "tz", None) is None:
         return value.to_numpy()
+    if isinstance(value, pd.Timestamp) and not value.nanosecond:
+        return value.to_pydatetime()
     is_plain = isinstance(value, int | float | str | np.bool_ | np.datetime64 | np.timedelta64)
     return value if is_plain else None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._errors import listed
 from .rows import Rows
 from .values import Categories
@@ -24,13 +25,20 @@ def _rows_with(codes: Any, wanted: Any) -> Any:
     return np.flatnonzero(np.logical_or.reduce([codes == code for code in chosen.tolist()]))
 
 
+def _in_any_row(value: Categories) -> Any:
+    return _core.occurring_codes([[value.codes]], len(value.found), None)
+
+
 def _occurring(value: Categories, rows: Rows) -> Any:
     """Marks the labels that a used row has. One such row for each is enough to know."""
-    codes, occurs = value.codes, np.zeros(len(value.found), bool)
+    codes, wanted = value.codes, _in_any_row(value)
+    if rows.uses_all:
+        return wanted
+    occurs = np.zeros_like(wanted)
     # An odd step does not fall in with a panel's period as easily.
-    step = len(codes) // max(_SAMPLE_ROWS, 8 * len(occurs)) | 1
+    step = len(codes) // max(_SAMPLE_ROWS, 8 * np.count_nonzero(wanted)) | 1
     for is_first in (True, False):
-        at = np.arange(0, len(codes), step) if is_first else _rows_with(codes, ~occurs)
+        at = np.arange(0, len(codes), step) if is_first else _rows_with(codes, wanted & ~occurs)
         witnesses = np.full(len(occurs) + 1, -1)
         witnesses[codes[at]] = at
         witnesses = witnesses[:-1][witnesses[:-1] >= 0]
@@ -39,7 +47,7 @@ def _occurring(value: Categories, rows: Rows) -> Any:
         if not is_used.all():
             at = at[~occurs[codes[at]]]
             occurs[codes[at[rows.used(at)]]] = True
-        if step == 1 or occurs.all():
+        if step == 1 or np.array_equal(occurs, wanted):
             break
     return occurs
 
@@ -60,9 +68,12 @@ class Found(NamedTuple):
                 raise ValueError(f"levels= has a level twice: {listed(levels)}.")
             return cls(dict.fromkeys(levels), {tuple(levels): None})
         labels = dict.fromkeys(value.found[j] for j in np.flatnonzero(_occurring(value, rows)))
-        if value.order == "sorted":
+        if value.order in ("sorted", "none"):
+            labels = labels if value.order == "sorted" else dict.fromkeys(sorted(labels))
             return cls(labels, {}, is_sorted=True)
-        return cls(labels, {tuple(value.found): None}, is_ranked=value.order == "ranked")
+        return cls(
+            labels, {tuple(dict.fromkeys(value.found)): None}, is_ranked=value.order == "ranked"
+        )
 
     @classmethod
     def merged(cls, parts: Sequence["Found"]) -> "Found":
@@ -106,8 +117,9 @@ def check_seen(text: str, levels: list[Any], rows: Rows, errors: str) -> None:
     value = rows.values[text]
     assert isinstance(value, Categories)
     is_unseen = to_places(value, levels) < 0
-    if not is_unseen.any() or not len(at := _rows_with(value.codes, is_unseen)):
+    if not is_unseen.any() or not (is_unseen := is_unseen & _in_any_row(value)).any():
         return
+    at = _rows_with(value.codes, is_unseen)
     if errors == "nan":
         codes = value.codes.astype(np.result_type(value.codes, np.int8))
         codes[at] = -1

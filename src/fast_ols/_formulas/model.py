@@ -8,9 +8,10 @@ import pandas as pd
 
 from .._data.inputs import Columns, Data, check_aligned, check_shapes, check_width, read_columns
 from . import factors, levels, rounding
+from .categories import Codes, to_categorical
 from .coding import Coder
-from .columns import assemble
-from .design import Plan, texts_of
+from .columns import Assembler
+from .design import Plan, texts_of, width_of
 from .factors import Factor
 from .rows import Rows
 from .scope import Scope
@@ -131,20 +132,24 @@ def to_fitted_data(plan: Plan, rows: Rows, weights: Columns | None) -> Data:
     blocks, names = plan["exogenous"]
     x = plan["x"][:blocks] + plan["instruments"] + plan["x"][blocks:]
     x_names = plan["x_names"][:names] + plan["instrument_names"] + plan["x_names"][names:]
-    return Data(
-        assemble(plan, rows, x, x_names, fitting=True),
-        assemble(plan, rows, plan["y"], plan["y_names"], fitting=True),
-        weights,
+    assembler = Assembler(plan, rows, is_fitting=True)
+    data = Data(
+        assembler.columns(x, x_names), assembler.columns(plan["y"], plan["y_names"]), weights
     )
+    return data.without(assembler.unseen_gaps(x))
 
 
 def apply(plan: Plan, X: Any, y: Any, with_target: bool, errors: str) -> Data:
     finds_target = with_target and y is None
     rows = Rows(Source(X), "drop" if errors == "nan" else plan["missing"])
     follow(plan, texts_of(plan["x"] + plan["y"] if finds_target else plan["x"]), rows, errors)
-    data = Data(assemble(plan, rows, plan["x"], plan["x_names"], fitting=False))
+    assembler = Assembler(plan, rows, is_fitting=False)
+    if (gaps := assembler.unseen_gaps(plan["x"])) is not None:
+        for text in texts_of(filter(width_of, plan["x"]))[:1]:
+            rows.values[text] = rows.values[text].without(gaps)
+    data = Data(assembler.columns(plan["x"], plan["x_names"]))
     if finds_target:
-        return data._replace(y=assemble(plan, rows, plan["y"], plan["y_names"], fitting=False))
+        return data._replace(y=assembler.columns(plan["y"], plan["y_names"]))
     if not with_target:
         return data
     target = read_columns(y, "y", plan["y_names"])
@@ -167,7 +172,7 @@ def absorbed_labels(
             if len(value.columns) > 1:
                 raise ValueError(f"{text!r} has several columns, but absorbed labels must be one.")
             return next(iter(value.columns.values()))
-        return pd.Series(pd.Categorical.from_codes(value.codes, value.found), source.index)
+        return pd.Series(to_categorical(Codes(value.codes, value.found, "declared")), source.index)
 
     return {":".join(term): list(map(labels, term)) for term in plan.get("absorbed", ())}
 

@@ -1,7 +1,6 @@
 """One spelling for each piece of a formula's code, and the matching of names that users type."""
 
 import ast
-import keyword
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -22,8 +21,7 @@ class _Unquote(ast.NodeTransformer):
         match node:
             case ast.Call(ast.Name(quote), [ast.Constant(str(name))], []):
                 if quote == _BACKTICKS and self._for_show:
-                    is_plain = name.isidentifier() and not keyword.iskeyword(name)
-                    return ast.Name(name if is_plain else f"`{name}`", ast.Load())
+                    return ast.Name(f"`{name}`", ast.Load())
                 if quote in (_BACKTICKS, "Q") and not self._for_show:
                     return ast.copy_location(ast.Name(name, ast.Load()), node)
         return self.generic_visit(node)

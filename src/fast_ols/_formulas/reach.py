@@ -21,7 +21,10 @@ Variables: TypeAlias = Mapping[str, Any]
 Steps: TypeAlias = Callable[[Variables, int], Mapping[Any, Any]]
 
 _SAMPLE_ROWS = 24
+_GAP_ROW = _SAMPLE_ROWS // 2
 _WINDOW_ROWS = 1 << 14
+# Vector and scalar code may round differently, and so may a sum that starts in another row.
+_NOISE = 2.0**-40
 
 
 def take(value: Any, at: Any, rows: int) -> Any:
@@ -79,6 +82,8 @@ class _Trial:
 
 
 def _columns(value: Any, rows: int) -> dict[Any, Any]:
+    if not (hasattr(value, "__array__") or isinstance(value, list | tuple | Mapping)):
+        return {}
     try:
         return {key: part for key, part in split(value).items() if part.shape == (rows,)}
     except ValueError:  # A ragged list.
@@ -86,24 +91,32 @@ def _columns(value: Any, rows: int) -> dict[Any, Any]:
 
 
 def differs(first: Any, second: Any) -> Any:
-    numbers = as_numbers(first), as_numbers(second)
-    if numbers[0] is None or numbers[1] is None:
-        a, b = (pd.Series(np.asarray(one, object)).astype(str) for one in (first, second))
-        return ((a != b) & (a.notna() | b.notna())).to_numpy()
-    # Vector and scalar code may round differently, and so may a sum in another order.
-    a, b = (one.astype(float) for one in numbers)
+    a, b = as_numbers(first), as_numbers(second)
+    if a is None or b is None:
+        a, b = np.asarray(first, object), np.asarray(second, object)
+        return np.where(pd.isna(a), None, a) != np.where(pd.isna(b), None, b)
+    if (is_equal := (a == b) | ((a != a) & (b != b))).all():
+        return ~is_equal
+    a, b = a.astype(float), b.astype(float)
     size = np.abs(a[np.isfinite(a)]).max(initial=0)
-    return ~np.isclose(a, b, rtol=2.0**-40, atol=2.0**-40 * size, equal_nan=True)
+    with np.errstate(all="ignore"):
+        return ~(is_equal | (np.abs(a - b) <= _NOISE * size))
 
 
-def _telling_rows(trial: _Trial) -> list[int]:
-    """Rows at which a statistic of the column would show: the ends, the extremes and a gap."""
-    found = [0, trial.rows - 1]
-    for column in trial.variables.values():
-        if isinstance(column, pd.Series) and (numbers := as_numbers(column)) is not None:
-            # The first NaN counts as the largest value, and as the smallest.
-            found += [int(numbers.argmax()), int(numbers.argmin())]
-    return list(dict.fromkeys(found))
+def _of_other_rows(trial: _Trial) -> set[Any]:
+    """The results that change in a small sample, or in a row alone where a statistic would show."""
+    if trial.rows < 2 or not trial.results:
+        return set()
+    columns = (as_numbers(one) for one in trial.variables.values() if isinstance(one, pd.Series))
+    heads = [column[:_WINDOW_ROWS] for column in columns if column is not None]
+    # The first NaN counts as both extremes.
+    extremes = [int(row) for head in heads for row in (head.argmax(), head.argmin())]
+    telling = list(dict.fromkeys(extremes)) or [trial.rows - 1]
+    scattered = np.linspace(trial.rows - 1, 1, min(trial.rows // 2, _SAMPLE_ROWS)).astype(int)
+    found = trial.changed(np.array(list(dict.fromkeys([*scattered.tolist(), *telling]))))
+    for row in telling:
+        found |= trial.changed(slice(row, row + 1)) if len(found) < len(trial.results) else set()
+    return found
 
 
 def _made_up(trial: _Trial) -> _Trial | None:
@@ -114,29 +127,14 @@ def _made_up(trial: _Trial) -> _Trial | None:
         if isinstance(column, pd.Series) and column.dtype == float:
             values = column.to_numpy(copy=True)
             if trial.rows < _SAMPLE_ROWS:
-                values = (values + (values == 0)) * np.random.default_rng(place).uniform(
-                    0.5, 1, len(at)
-                )
-            values[len(at) // 2] = np.nan
+                shares = np.random.default_rng(place).uniform(0.5, 1, len(at))
+                values = (values + (values == 0)) * shares
+            values[_GAP_ROW] = np.nan
             variables[name] = pd.Series(values, column.index)
     try:
         return _Trial(trial.steps, variables, len(at)).in_order()
     except Exception:
         return None
-
-
-def _of_other_rows(trial: _Trial) -> set[Any]:
-    """The results that depend on other rows than their own."""
-    if trial.rows < 2 or not trial.results:
-        return set()
-    telling = _telling_rows(trial)
-    scattered = np.random.default_rng(0).choice(
-        trial.rows, min(trial.rows // 2, _SAMPLE_ROWS), False
-    )
-    found = trial.changed(np.unique([*scattered, *telling[2:]])[::-1])
-    for row in telling:
-        found |= trial.changed([row]) if len(found) < len(trial.results) else set()
-    return found
 
 
 def _reaches_far(trial: _Trial, keys: set[Any]) -> bool:
@@ -154,8 +152,8 @@ def _reaches_far(trial: _Trial, keys: set[Any]) -> bool:
             for key in keys:
                 if key not in other.results:
                     return True
-                before, after = (pd.Series(one.results[key]).iloc[far] for one in (trial, other))
-                if (differs(before, after) & after.notna()).any():
+                before, after = (take(t.results[key], far, t.rows) for t in (trial, other))
+                if (differs(before, after) & pd.notna(after)).any():
                     return True
     return False
 
@@ -164,8 +162,9 @@ def _with_outlier(trial: _Trial, row: int, sign: int) -> Variables:
     variables = dict(trial.variables)
     for name, column in variables.items():
         if isinstance(column, pd.Series) and column.dtype == float:
-            variables[name] = column.copy()
-            variables[name].iloc[row] = sign * (2 * column.abs().max() + 1)
+            values = column.to_numpy(copy=True)
+            values[row] = sign * (2 * np.fmax.reduce(np.abs(values)) + 1)
+            variables[name] = pd.Series(values, column.index, copy=False)
     return variables
 
 
@@ -176,7 +175,8 @@ def find_reach(steps: Steps, variables: Variables, rows: int, found: Mapping[Any
     if not (keys := _of_other_rows(trial)):
         if (trial := _made_up(trial)) is None:
             return "row"
-        if not (keys := _of_other_rows(trial)):
+        keys = trial.changed(slice(_GAP_ROW, _GAP_ROW + 1))
+        if not (keys := keys or (_of_other_rows(trial) if rows < _SAMPLE_ROWS else set())):
             return "row"
     # The first rows usually settle it, unless they hold no two neighbours.
     window = trial.on(slice(_WINDOW_ROWS)) if trial.rows > _WINDOW_ROWS else None

@@ -50,6 +50,11 @@ class Rows:
                 found |= lacking if lacking is not None and len(lacking) == len(found) else False
         return found
 
+    @property
+    def uses_all(self) -> bool:
+        """Whether no row can be left out, because a missing value would raise."""
+        return not self.drops and self._given_weights is None
+
     def used(self, at: Any = _ALL) -> Any:
         """The mask of the used rows among those `at` these places."""
         left_out = np.zeros(self.source.rows if at is _ALL else len(at), bool)
@@ -106,12 +111,14 @@ class Rows:
         self.refuse_flaws(self.values, targets)
         raise ValueError("No rows are left to fit: every row has a missing value or a zero weight.")
 
-    def refuse_flaws(self, texts: Iterable[str], targets: Sequence[str]) -> None:
+    def refuse_flaws(
+        self, texts: Iterable[str], targets: Sequence[str], *, only_infinite: bool = False
+    ) -> None:
         """For factors whose flaws the core cannot see, as when 0·∞ makes a product NaN."""
         flaws = []
         for text in texts:
             value = self.values[text]
-            if not self.drops and np.any(missing := value.missing(_ALL)):
+            if not (self.drops or only_infinite) and np.any(missing := value.missing(_ALL)):
                 flaws.append((True, int(missing.argmax()), text))
             columns = () if isinstance(value, Categories) else value.columns.values()
             masks = (np.isinf(column) for column in columns if column.dtype.kind == "f")

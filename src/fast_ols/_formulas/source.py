@@ -7,11 +7,15 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from .. import _core
 from .._data import frames
 from .._data.inputs import refuse_dask
-from .._data.labels import read_labels
+from .._data.numbers import numbers_of
 from .._data.stored_index import stored_index
 from .._errors import listed
+from . import categories
+
+_LABELS = (nw.String, nw.Categorical, nw.Enum)
 
 
 class Source:
@@ -37,6 +41,7 @@ class Source:
         self.rows = len(self._frame)
         self.row_labels = frames.row_labels(data)
         self.index = data.index if self._is_pandas else pd.RangeIndex(self.rows)
+        self.library = self._frame.implementation.value if not self._is_pandas else "pandas"
         self.stored_index = stored_index(self.names, data)
         self._series: dict[str, Any] = {}
 
@@ -74,6 +79,12 @@ class Source:
         if plain_text and not self._is_pandas and self._column(name).dtype == nw.String:
             return self._series[name].astype(object)
         return self._series[name]
+
+    def codes(self, name: str) -> categories.Codes | None:
+        """Those of a polars or pyarrow column of labels, which then need not be converted."""
+        if self._is_pandas or name not in self or self._column(name).dtype not in _LABELS:
+            return None
+        return categories.of_arrow(self._column(name).to_native())
 
     def aligned(self, value: Any, what: str) -> Any:
         """Checks that `value` has the data's rows, and returns it."""
@@ -121,7 +132,7 @@ def _plain(column: Any) -> Any:
         return pd.Series(np.asarray(column), column.index, copy=False)
     if not hasattr(getattr(column.dtype, "pyarrow_dtype", None), "index_type"):
         return column
-    labels = _to_categorical(frames.wrap(column.array.__arrow_array__(), "data"))
+    labels = categories.to_categorical(categories.of_arrow(column.array.__arrow_array__()))
     return pd.Series(labels, column.index, copy=False)
 
 
@@ -129,35 +140,18 @@ def _to_pandas(column: Any) -> Any:
     if column.dtype in (nw.Int128, nw.UInt128):
         return pd.Series(column.to_list(), dtype=object)
     dtype = column.dtype
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        return pd.Series(_to_categorical(column), copy=False)
-    if dtype.is_decimal():
-        column = column.cast(nw.Float64)
-    elif not (dtype.is_numeric() or dtype == nw.Boolean):
+    if dtype in _LABELS:
+        found = categories.of_arrow(column.to_native())
+        return pd.Series(categories.to_categorical(found), copy=False)
+    if dtype.is_decimal() or not (dtype.is_numeric() or dtype == nw.Boolean):
+        if (pieces := numbers_of(column.to_native())) is not None:
+            return pd.Series(_core.to_floats([pieces])[:, 0], copy=False)
         return column.to_pandas()
-    elif not dtype.is_float() and column.null_count():
+    if not dtype.is_float() and column.null_count():
         kind = pd.arrays.BooleanArray if dtype == nw.Boolean else pd.arrays.IntegerArray
         filled = column.fill_null(False if dtype == nw.Boolean else 0)
         return pd.Series(kind(filled.to_numpy(), column.is_null().to_numpy()), copy=False)
     return pd.Series(column.to_numpy(), copy=False)
-
-
-def _to_categorical(column: Any) -> Any:
-    codes = np.full(len(column), -1, np.int32)
-    if column.null_count() == len(column):
-        return pd.Categorical.from_codes(codes, [])
-    (labels,) = read_labels(column.drop_nulls().to_native(), "data")
-    is_ordered = nw.is_ordered_categorical(column)
-    levels = pd.Index(_declared_order(column) if is_ordered else sorted(labels.keys))
-    present = ~column.is_null().to_numpy() if column.null_count() else slice(None)
-    codes[present] = levels.get_indexer(labels.keys).astype(np.int32)[labels.codes]
-    return pd.Categorical.from_codes(codes, levels, ordered=is_ordered, validate=False)
-
-
-def _declared_order(column: Any) -> list[Any]:
-    if column.dtype == nw.Enum:
-        return list(column.dtype.categories)
-    return list(column.to_native().unify_dictionaries().chunk(0).dictionary.to_pylist())
 
 
 def as_numbers(column: Any) -> Any:
@@ -167,12 +161,11 @@ def as_numbers(column: Any) -> Any:
         if isinstance(column, np.ma.MaskedArray):
             return np.ma.filled(column.astype(float), np.nan)
         return column.to_numpy() if isinstance(column, pd.Series) else np.asarray(column)
-    column = pd.Series(column, copy=False)
-    if dtype.kind in "fiub" or (
-        not isinstance(dtype, pd.CategoricalDtype)
-        and pd.api.types.infer_dtype(column) in frames.NUMERIC_OBJECTS
-    ):
+    if dtype.kind in "fiub":
         # A narrow float stays so, since the rank rule allows for its rounding.
         stored = getattr(dtype, "numpy_dtype", float) if dtype.kind == "f" else float
-        return column.to_numpy(stored, na_value=np.nan)
-    return None
+        return pd.Series(column, copy=False).to_numpy(stored, na_value=np.nan)
+    if isinstance(dtype, pd.CategoricalDtype | pd.StringDtype):
+        return None
+    pieces = numbers_of(pd.Series(column, copy=False))
+    return None if pieces is None else _core.to_floats([pieces])[:, 0]

@@ -52,12 +52,17 @@ def flaws_of(data: Any) -> Any:
     return flaws
 
 
+def _is_sound(data: Any) -> bool:
+    columns = map(as_numbers, split(data).values())
+    return all(column is not None and np.isfinite(column).all() for column in columns)
+
+
 def learn(transform: Transform, data: Any, state: State, used: Used) -> Any:
     """Fills `state` from the used rows, and gives the result for all rows."""
-    rows = used() & (flaws_of(data) == 0)
-    if rows.all():
+    rows = used()
+    if rows.all() and _is_sound(data):
         return transform(data, state)
-    if not rows.any():
+    if not (rows := rows & (flaws_of(data) == 0)).any():
         raise ValueError("every row has a missing value or a zero weight")
     transform(take(data, rows), state)
     return follow(transform, data, state, used)

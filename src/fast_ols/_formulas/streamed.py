@@ -91,6 +91,8 @@ def _evaluate(found: Factors, rows: Rows) -> tuple[dict[str, tuple[Factor, Any]]
         def transformer(key: str, transform: Transform, data: Any) -> Any:
             if key in factor.learned:
                 return follow(key, transform, data)
+            if transform.reads_columns:
+                raise ValueError("its options come from the rows at hand. Give them as numbers")
             wanted[text, key] = transform, data
             raise stateful.NeedsRows
 
@@ -130,7 +132,7 @@ def _survey(found: Factors, earlier: Factors | None, roles: Roles, frame: Any, _
             shape: Value = value._replace(columns=dict.fromkeys(value.columns))
             seen[text] = _Seen(done[text][0], shape, None, done[text][1])
         else:
-            shape = Categories(None, [], value.marked)
+            shape = Categories(None, [], marked=value.marked)
             seen[text] = _Seen(done[text][0], shape, Found.of(value, rows), None)
     has_transforms = any(factor.learned for factor in found.values())
     return _Survey(int(rows.used().sum()) if has_transforms else 0, seen, lessons)

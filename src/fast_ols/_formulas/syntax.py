@@ -1,9 +1,26 @@
 """Parses a factor's Python code, and finds how it uses each name."""
 
 import ast
+import copy
 from functools import lru_cache
+from types import CodeType
 
 from .names import to_python, to_tree
+
+WATCH = "__fast_ols_compared__"
+
+
+@lru_cache(maxsize=512)
+def watched_code(node: ast.expr) -> CodeType:
+    """Compiles code so that it passes what it compares through the function named WATCH."""
+    node = copy.deepcopy(node)
+    for part in [part for part in ast.walk(node) if isinstance(part, ast.Compare)]:
+        sides = [part.left, *part.comparators]
+        # v is None and v != v are tests for missing values.
+        if not isinstance(part.ops[0], ast.Is | ast.IsNot) and len(set(map(ast.dump, sides))) > 1:
+            calls = [ast.Call(ast.Name(WATCH, ast.Load()), [side], []) for side in sides]
+            part.left, part.comparators = calls[0], [*calls[1:]]
+    return compile(ast.fix_missing_locations(ast.Expression(node)), "<formula>", "eval")
 
 
 class Syntax:
@@ -38,6 +55,9 @@ class Syntax:
     def may_be_column(self, name: str) -> bool:
         """Levels and knots are constants, even if there are as many as rows."""
         return name in self._positional
+
+    def uses_of(self, name: str | None) -> int:
+        return sum(isinstance(node, ast.Name) and node.id == name for node in ast.walk(self.tree))
 
     def text_of(self, node: ast.expr) -> str:
         """The code of one part, under which a plan keeps what that part learned."""

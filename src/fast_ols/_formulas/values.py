@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Mapping
 from functools import reduce
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from . import categories
 from .formulaic_internals import unwrap
 from .source import Source, as_numbers
 
@@ -39,10 +40,12 @@ class Numbers(NamedTuple):
 
 
 class Categories(NamedTuple):
-    codes: Any  # places in `found`, or -1 for a null
+    """The fields of `categories.Codes`, and the arguments of C()."""
+
+    codes: Any
     found: list[Any]
+    order: str = "sorted"
     marked: Marked = Marked(None)
-    order: Literal["sorted", "declared", "ranked"] = "sorted"  # where that of `found` comes from
 
     @property
     def spans_intercept(self) -> bool:
@@ -52,7 +55,7 @@ class Categories(NamedTuple):
         return self.codes[at] < 0
 
     def without(self, missing: Any) -> "Categories":
-        return self._replace(codes=np.where(missing, -1, self.codes))
+        return self._replace(codes=np.where(missing, np.int8(-1), self.codes))
 
 
 Value: TypeAlias = Numbers | Categories
@@ -79,12 +82,18 @@ def split(value: Any) -> dict[Hashable, Any]:
 def _vector(value: Any) -> Any:
     if isinstance(value, pd.Series | np.ndarray):
         return value
-    return pd.Series(value) if np.ndim(value) == 1 else np.asarray(value)
+    if np.ndim(value) != 1:
+        return np.asarray(value)
+    # Without an index, which would have to match the data's.
+    column = pd.Series(value)
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
 def interpret(value: Any, text: str, source: Source, *, categorical: bool) -> Value:
     """Text and categorical types are categories. With `categorical`, so is anything else."""
     marked = value if isinstance(value, Marked) else Marked(value)
+    if isinstance(marked.data, categories.Codes):
+        return Categories(*marked.data, marked._replace(data=None))
     _, notes = unwrap(value)
     if notes.has_encoder:
         raise TypeError(f"{text!r} has an encoder of its own, which is not supported. Use C().")
@@ -106,13 +115,8 @@ def interpret(value: Any, text: str, source: Source, *, categorical: bool) -> Va
             )
     if None not in columns:
         raise ValueError(f"{text!r} has several columns, but categories must be one.")
-    column = pd.Series(columns[None], copy=False)
-    marked = marked._replace(data=None)
-    if isinstance(dtype := column.dtype, pd.CategoricalDtype):
-        order: Any = "ranked" if dtype.ordered else "declared"
-        return Categories(column.array.codes, dtype.categories.tolist(), marked, order)
-    codes, found = pd.factorize(column, sort=True)
-    return Categories(codes, found.tolist(), marked)
+    found = categories.of_pandas(pd.Series(columns[None], copy=False))
+    return Categories(*found, marked._replace(data=None))
 
 
 def _is_labels(column: Any) -> bool:
