@@ -60,6 +60,19 @@ def test_indexes_of_several_levels_and_those_that_dask_wrote(rows, tmp_path):
     assert fit_stream(pl.scan_parquet(tmp_path / "*.parquet"), y="y").names == ("x",)
 
 
+@pytest.mark.parametrize("read", [pl.read_csv, pd.read_csv, pyarrow.csv.read_csv])
+@pytest.mark.parametrize("order", [1, -1])
+def test_blank_batches_are_missing_values(tmp_path, read, order):
+    texts = ["x,y\n", "x,y\n0,1\n1,3\n2,5\n", "x,y\n,4\n,9\n", "x,y\n,\n"]
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.csv").write_text(text)
+    batches = [*(read(tmp_path / f"{number}.csv") for number in range(4)), pd.DataFrame()][::order]
+    fit = fit_stream(batches, y="y", missing="drop", cov="HC0")
+    assert (fit.coef.tolist(), fit.n_obs, fit.n_dropped) == ([2], 3, 3)
+    with pytest.raises(ValueError, match="missing value"):
+        fit_stream(batches, y="y")
+
+
 @pytest.mark.parametrize("source", [lambda scan: scan, lambda scan: scan.collect_batches()])
 def test_an_error_late_in_a_polars_scan_is_raised(tmp_path, source):
     (path := tmp_path / "rows.csv").write_text("x,y\n" + "1.5,2\n2.5,3\n" * 200_000 + "oops,1\n")

@@ -52,7 +52,8 @@ class Accumulator:
 
     def _add(self, totals: Totals | None) -> None:
         if totals is not None:
-            with self._locks.setdefault(os.getpid(), threading.Lock()):
+            process = os.getpid()
+            with self._locks.get(process) or self._locks.setdefault(process, threading.Lock()):
                 self._totals = totals if self._totals is None else self._totals + totals
 
     def __iadd__(self, other: "Accumulator") -> Self:
@@ -118,7 +119,7 @@ class Accumulator:
             raise ValueError("This Accumulator has no rows of positive weight. Call update first.")
         if columns is not None:
             totals = _selected(totals, columns)
-        return Fit(estimate_totals(totals, options))
+        return Fit(estimate_totals(totals.coded(bool(intercept)), options))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file at exactly `path`. One that is there is replaced whole or not at all."""
@@ -159,14 +160,14 @@ class Accumulator:
             return "Accumulator(rows=0)"
         moments = totals.moments
         return (
-            f"Accumulator(rows={moments.rows}, columns={moments.features}, "
+            f"Accumulator(rows={moments.rows}, columns={len(totals.variables)}, "
             f"targets={moments.targets})"
         )
 
 
 def _selected(totals: Totals, columns: Iterable[str | int]) -> Totals:
-    count = totals.moments.features
-    names = totals.layout.feature_names(count)
+    variables = totals.variables
+    names, count = [variable.name for variable in variables], len(variables)
     by_name = {name: j for j, name in enumerate(names)}
 
     def place(column: object) -> int:
@@ -184,5 +185,4 @@ def _selected(totals: Totals, columns: Iterable[str | int]) -> Totals:
     places = [place(columns)] if is_one else list(map(place, columns))
     if not places or len(set(places)) < len(places):
         raise ValueError("columns must list at least one column, and none of them twice.")
-    layout = totals.layout._replace(names=tuple(names[j] for j in places))
-    return Totals(totals.moments.select(places), layout)
+    return totals.in_columns([variables[j] for j in places])

@@ -15,6 +15,8 @@ def write(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
     import json
     import shutil
 
+    from .saved_labels import to_json
+
     header = {"format": _FORMAT, **state}
     moments = header.pop("moments", {})
     target = os.path.realpath(path)
@@ -23,7 +25,7 @@ def write(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
         with open(draft, "xb") as file:
             with suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
-            np.savez(file, header=json.dumps(header), **moments)
+            np.savez(file, header=json.dumps(header, default=to_json), **moments)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
@@ -59,6 +61,8 @@ def _read_archive(file: IO[bytes]) -> dict[str, Any] | None:
     """None for a sound archive of something else."""
     import json
 
+    from .saved_labels import from_json
+
     with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         if (member := archive.zip.testzip()) is not None:  # type: ignore[union-attr]
             raise ValueError(f"{member} fails its checksum")
@@ -69,5 +73,6 @@ def _read_archive(file: IO[bytes]) -> dict[str, Any] | None:
         except (AttributeError, KeyError, TypeError, ValueError):
             return None
         arrays = {key: archive[key] for key in archive if key != "header"}
+    state = {key: from_json(value) for key, value in state.items()}
     state["moments"] = {key: value if value.ndim else value.item() for key, value in arrays.items()}
     return state

@@ -86,13 +86,18 @@ def _concatenated(run: list[Any]) -> Any:
     return pa.Table.from_arrays(columns, schema=table.schema)
 
 
+def is_plain(part: Columns) -> bool:
+    """Whether every block is a list of arrays, and none an object of the core."""
+    return type(part.blocks) is list and set(map(type, part.blocks)) == {list}
+
+
 def _shape(batch: Batch) -> Any:
     """The width of each block, or None if the batch has labels or blocks of another kind."""
     if batch.clusters or batch.times or batch.absorbed:
         return None
     widths = []
     for part in filter(None, batch.data):
-        if type(part.blocks) is not list or set(map(type, part.blocks)) != {list}:
+        if not is_plain(part):
             return None
         is_by_column = len(part.blocks) == part.count
         widths.append(is_by_column or [_width(block[0]) for block in part.blocks])

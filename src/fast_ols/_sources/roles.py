@@ -44,7 +44,7 @@ class Roles:
         is_plain = first_row and frame.shape[1] == len(self.names) and not self._labels
         columns = () if is_plain else self._checked_columns(frame)
         data = Data(
-            read_columns(frame, "X", self._x),
+            read_columns(frame, "X", self._x, labelled=None),
             read_columns(frame, "y", self._y)._replace(is_vector=self._is_vector),
             read_columns(frame, "weights", self._weights) if self._weights else None,
         )

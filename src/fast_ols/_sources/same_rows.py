@@ -4,13 +4,15 @@ import operator
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from .._data.batch import Batch
-from .._data.inputs import Columns
+from .._data.categories import NO_SLOT, Variable, column_names
+from .._data.inputs import Columns, Data
 from .._data.labels import Labels
+from .._data.levels import recoded
 from .._data.totals import Totals
 from .._options import Options
 from .._types import Array
@@ -30,7 +32,7 @@ class _Read(NamedTuple):
     totals: Totals
     # The moments of y with the rows' places or labels, where the result depends on those.
     arrangement: Totals | None
-    part: Any
+    parts: list[Any]  # one, or none while the levels of categories are not known
 
 
 class SameRows:
@@ -57,45 +59,83 @@ class SameRows:
     def reduce(
         self, of_batch: Callable[[Batch], Part], merge: Callable[[Sequence[Part]], Part], title: str
     ) -> Part:
+        """`of_batch` gets categories in the columns of the fit, which a first read must find."""
+        if self._first is None:
+            self._first = first = self._read_first(of_batch, merge, title)
+            if first.totals.layout.variables is None or of_batch is _nothing:
+                self._first = first._replace(parts=[])
+                return cast(Part, first.parts[0] if first.parts else None)
+            if not self.is_repeatable:
+                raise ValueError(
+                    "With categorical columns this fit reads the source twice, but this one can "
+                    "be read only once. Pass a function that opens it anew."
+                )
+        task = partial(_read, self._options, self._first.totals.layout.variables, of_batch)
+        read = self._source.reduce(task, partial(_merge, merge), title)
+        return cast(Part, _checked(self._first, read).parts[0])
+
+    def _read_first(self, of_batch: Any, merge: Any, title: str) -> _Read:
         # Robust errors may need every digit of the fit, and to get them later would take two reads.
-        is_exact = self._first is None and self._options.robust
-        options = self._options.extended if is_exact else self._options
-        read = self._source.reduce(partial(_read, options, of_batch), partial(_merge, merge), title)
-        if self._first is not None:
-            _compare(self._first, read)
-        elif read is None:
+        options = self._options.extended if self._options.robust else self._options
+        task = partial(_read, options, None, of_batch)
+        read: _Read | None = self._source.reduce(task, partial(_merge, merge), title)
+        if read is None:
             raise ValueError(self.no_rows())
-        else:
-            self._first = read._replace(part=None)
-        assert read is not None
-        part: Part = read.part
-        return part
+        return read._replace(totals=read.totals.coded(bool(options.intercept)))
 
 
 def _nothing(_: Any) -> None:
     return None
 
 
-def _read(options: Options, of_batch: Callable[[Batch], Any], batch: Batch) -> _Read:
+def _read(
+    options: Options,
+    variables: Sequence[Variable] | None,
+    of_batch: Callable[[Batch], Any],
+    batch: Batch,
+) -> _Read:
+    """`variables` are those of the fit, if it has categories and they are known."""
     data, first_row = batch.data, batch.first_row
+    if variables is not None:
+        batch = batch._replace(data=_in_columns(data, variables, options))
+    totals = Totals.of(batch.data, options, first_row)
+    parts = [] if batch.data.x.categories else [of_batch(batch)]
     labels = [*batch.clusters, *batch.absorbed, *filter(None, [batch.times])]
-    marks = [[_as_numbers(column)] for column in labels]
+    marks: list[list[Any]] = [[_as_numbers(column)] for column in labels]
     if options.cov == "HAC" and batch.times is None:
         marks.append([np.arange(first_row, first_row + data.rows) * _STRIDE % _LABEL_MODULUS])
-    totals, arrangement = Totals.of(data, options, first_row), None
+    arrangement = None
     if marks:
         marked = data._replace(x=Columns(marks, data.rows, len(marks), False))
         arrangement = Totals.of(marked, options, first_row)
-    return _Read(totals, arrangement, of_batch(batch))
+    return _Read(totals, arrangement, parts)
+
+
+def _in_columns(data: Data, variables: Sequence[Variable], options: Options) -> Data:
+    own, wanted = (
+        {one.name for one in some if one.levels is not None}
+        for some in (data.x.variables or (), variables)
+    )
+    if own == wanted:
+        coded = recoded(data, variables, NO_SLOT, options.missing)
+        # Without its categories, nothing later will choose their levels again.
+        return coded._replace(x=coded.x._replace(categories={}))
+    # A reader guessed the type of a blank column. If it is not blank, the reads will differ.
+    names = column_names(variables)
+    blank = np.broadcast_to(np.nan, (data.rows, len(names)))
+    return data._replace(
+        x=Columns([[blank]], data.rows, len(names), False, names, variables=tuple(variables))
+    )
 
 
 def _merge(merge: Callable[[Sequence[Any]], Any], reads: Sequence[_Read]) -> _Read:
     totals, arrangements, parts = zip(*reads, strict=True)
     arrangement = arrangements[0] and reduce(operator.add, arrangements)
-    return _Read(reduce(operator.add, totals), arrangement, merge(parts))
+    found = [part for some in parts for part in some]
+    return _Read(reduce(operator.add, totals), arrangement, [merge(found)] if found else [])
 
 
-def _compare(first: _Read, later: _Read | None) -> None:
+def _checked(first: _Read, later: _Read | None) -> _Read:
     rows, rows_again = (
         one.totals.moments.rows + one.totals.moments.dropped if one else 0 for one in (first, later)
     )
@@ -103,7 +143,7 @@ def _compare(first: _Read, later: _Read | None) -> None:
         ours is None or (theirs is not None and ours.resembles(theirs))
         for ours, theirs in zip(first[:2], later[:2], strict=True)
     ):
-        return
+        return later
     found = "other values" if rows == rows_again else f"{rows_again:,} rows, not {rows:,}"
     raise RowsChanged(
         f"The data changed between the two reads that this fit needs: the second gave "

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 
 from .._data.batch import Batch
 from .._options import Options
-from .joining import join_batches, join_frames
+from .joining import is_plain, join_batches, join_frames
 from .progress import progress_bar
 from .readers.iterables import has_cells
 from .readers.reader import Reader
@@ -95,7 +95,10 @@ class StreamSource:
             return None
         if self._reader.has_lasting_frames:
             return batch
-        return copy.deepcopy(batch) if width >= _FEWEST_COPIED_COLUMNS else None
+        is_copied = width >= _FEWEST_COPIED_COLUMNS and all(
+            map(is_plain, filter(None, batch.data[:2]))
+        )
+        return copy.deepcopy(batch) if is_copied else None
 
     def no_rows(self) -> str:
         return "source has no rows. If it is an iterator, it may have been used up."
