@@ -7,18 +7,20 @@
 #include "core/inference/predict.hpp"
 #include "core/inference/residual_sums.hpp"
 #include "core/inference/statistics.hpp"
+#include "core/penalties/fit.hpp"
 
 namespace fast_ols {
 namespace {
 
-Settings make_settings(bool intercept, double ridge, const std::string& collinear,
-                       const std::string& missing, const std::string& precision,
-                       const std::string& weight_type, int threads) {
+Settings make_settings(bool intercept, double ridge, double lasso, bool positive,
+                       const std::string& collinear, const std::string& missing,
+                       const std::string& precision, const std::string& weight_type, int threads) {
   const Effort effort = precision == "extended" ? Effort::extended
                         : precision == "mixed"  ? Effort::mixed
                                                 : Effort::automatic;
   return {{missing == "drop" ? Missing::drop : Missing::raise, effort},
-          {intercept, ridge, collinear == "min_norm" ? Collinear::min_norm : Collinear::drop},
+          {intercept, ridge, collinear == "min_norm" ? Collinear::min_norm : Collinear::drop, lasso,
+           positive},
           weight_type == "frequency",
           threads};
 }
@@ -52,8 +54,8 @@ py::array coef(const Solution& solution, bool vector_target) {
 Solution fit_table(const Table& table, const Settings& settings) {
   return released(settings.threads, [&](Workers& workers) {
     const Rows rows = table.all_rows();
-    Solution solution = fit(table, rows, settings.reading, settings.model, workers);
-    if (settings.frequency && repeats_call_for_moments(solution)) {
+    Solution solution = fit_any(table, rows, settings.reading, settings.model, workers);
+    if (settings.frequency && !settings.model.selects() && repeats_call_for_moments(solution)) {
       return fit_moments(table, rows, settings.reading, settings.model, workers);
     }
     return solution;
@@ -99,8 +101,8 @@ py::object fit_if_plain(py::handle x, py::handle y, const Settings& settings) {
   if (std::min(rows, table.features()) > kLargestSide) return py::none();
   try {
     Solution solution = fit_table(table, settings);
-    const bool ordinary =
-        solution.tally.rows > 0 && solution.rank == table.features() && !solution.may_lose_digits();
+    const bool full_rank = solution.rank == table.features() || settings.model.selects();
+    const bool ordinary = solution.tally.rows > 0 && full_rank && !solution.may_lose_digits();
     return py::make_tuple(std::move(solution), ordinary);
   } catch (const BadValue&) {
     return py::none();
@@ -134,7 +136,7 @@ void register_solution(py::module_& module) {
              return per_target(
                  s, [&](Index t) { return statistics.log_likelihood(t, settings.frequency); });
            })
-      .def("rss_needs_rows", rss_needs_rows)
+      .def("rss_needs_rows", [](S s) { return !s.model.selects() && rss_needs_rows(s); })
       .def("with_rss", with_rss)
       .def("residual_moments",
            [](S s, py::handle x, py::handle y, py::handle weights, const Settings& settings) {
@@ -174,6 +176,7 @@ void register_solution(py::module_& module) {
       .def_readonly("inverse_norm", &Solution::inverse_norm)
       .def_readonly("rank", &Solution::rank)
       .def_readonly("intercept_determined", &Solution::intercept_determined)
+      .def_readonly("least_norm", &Solution::least_norm)
       .def_readonly("holds_constant", &Solution::holds_constant)
       .def_readonly("through_rows", &Solution::through_rows)
       .def("predict_if_plain", predict_if_plain)
@@ -196,7 +199,7 @@ void register_moments(py::module_& module) {
       .def("select", select_features, py::call_guard<WithoutGil>())
       .def("solve", [](M m, const Settings& settings) {
         return released(settings.threads,
-                        [&](Workers& workers) { return solve(m, settings.model, workers); });
+                        [&](Workers& workers) { return solve_any(m, settings.model, workers); });
       });
 }
 

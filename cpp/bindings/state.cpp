@@ -69,9 +69,12 @@ void move_fields(Mover& mover, Solution& s) {
   move_shared(mover, p, k, s.tally, s.scaling);
   mover.number("intercept", s.model.intercept);
   mover.number("ridge", s.model.ridge);
+  if (mover.has("lasso")) mover.number("lasso", s.model.lasso);
+  if (mover.has("positive")) mover.number("positive", s.model.positive);
   mover.number("weight", s.weight);
   mover.number("rank", s.rank);
   if (mover.has("absorbed")) mover.number("absorbed", s.absorbed);
+  if (mover.has("least_norm")) mover.number("least_norm", s.least_norm);
   mover.number("intercept_determined", s.intercept_determined);
   mover.number("holds_constant", s.holds_constant);
   mover.number("inverse_norm", s.inverse_norm);

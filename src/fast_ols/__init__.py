@@ -5,10 +5,12 @@ from ._api.accumulator import Accumulator
 from ._api.fit import fit
 from ._api.formula import fit_formula
 from ._api.many import fit_batch, fit_groups, fit_rolling
+from ._api.path import fit_path
 from ._api.stream import fit_stream
 from ._errors import AccuracyWarning, RankWarning
 from ._results.fit import Fit
 from ._results.fits import Fits
+from ._results.path import Path
 from ._runtime import info
 
 __all__ = [
@@ -16,11 +18,13 @@ __all__ = [
     "AccuracyWarning",
     "Fit",
     "Fits",
+    "Path",
     "RankWarning",
     "fit",
     "fit_batch",
     "fit_formula",
     "fit_groups",
+    "fit_path",
     "fit_rolling",
     "fit_stream",
     "info",

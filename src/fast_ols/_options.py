@@ -29,6 +29,13 @@ def check_integer(name: str, value: Any, least: int) -> None:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
 
 
+def check_penalty(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be one number, not {value!r}.")
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be finite and not negative, not {value}.")
+
+
 @dataclass(frozen=True)
 class Options:
     intercept: bool = True
@@ -41,19 +48,21 @@ class Options:
     precision: Precision = "auto"
     threads: int | None = None
     clustered: bool = False
+    lasso: float = 0.0
+    positive: bool = False
+    timed: bool = False  # whether times= was given for the covariance
 
     def __post_init__(self) -> None:
-        if not isinstance(self.intercept, bool | np.bool_):
-            raise TypeError(f"intercept must be True or False, not {self.intercept!r}.")
+        for name, flag in (("intercept", self.intercept), ("positive", self.positive)):
+            if not isinstance(flag, bool | np.bool_):
+                raise TypeError(f"{name} must be True or False, not {flag!r}.")
         check_choice("weight_type", self.weight_type, get_args(WeightType))
         check_choice("cov", self.cov, (None, *get_args(get_args(Cov)[0])))
         check_choice("missing", self.missing, get_args(Missing))
         check_choice("collinear", self.collinear, get_args(Collinear))
         check_choice("precision", self.precision, get_args(Precision))
-        if isinstance(self.ridge, bool) or not isinstance(self.ridge, numbers.Real):
-            raise TypeError(f"ridge must be one number, not {self.ridge!r}.")
-        if not 0 <= self.ridge < math.inf:
-            raise ValueError(f"ridge must be finite and not negative, not {self.ridge}.")
+        check_penalty("ridge", self.ridge)
+        check_penalty("lasso", self.lasso)
         if self.threads is not None:
             check_integer("threads", self.threads, 1)
         self._check_covariance()
@@ -67,8 +76,27 @@ class Options:
             raise ValueError(f'lags= belongs with cov="HAC", not with cov={self.cov!r}.')
         if self.clustered and self.cov is not None:
             raise ValueError(f"cluster= and cov={self.cov!r} conflict. Pass only one of them.")
-        if self.ridge and self.robust:
-            raise ValueError("A ridge fit has no standard errors. Leave out cov= and cluster=.")
+        if self.timed and self.cov != "HAC":
+            raise ValueError(f'times= belongs with cov="HAC", not with cov={self.cov!r}.')
+        if self.penalised and self.robust:
+            raise ValueError(
+                f"A {self.penalty_name} fit has no standard errors. Leave out cov= and cluster=."
+            )
+
+    @property
+    def selects(self) -> bool:
+        """Whether some slopes may be held at zero."""
+        return bool(self.lasso or self.positive)
+
+    @property
+    def penalised(self) -> bool:
+        """Whether a penalty or a constraint biases the slopes, which rules out inference."""
+        return bool(self.ridge or self.selects)
+
+    @property
+    def penalty_name(self) -> str:
+        """The word for a penalised fit, in "a ... fit"."""
+        return "lasso" if self.lasso else "ridge" if self.ridge else "non-negative"
 
     @property
     def robust(self) -> bool:
@@ -80,6 +108,8 @@ class Options:
         return _core.Settings(
             bool(self.intercept),
             float(self.ridge),
+            float(self.lasso),
+            bool(self.positive),
             self.collinear,
             self.missing,
             # 1 - leverage cancels for an outlier, so it needs every digit of XᵀX.
@@ -113,8 +143,12 @@ def to_options(*values: Any, **named: Any) -> Options:
 
 
 def refuse_ridge(options: Options) -> None:
-    if options.ridge:
+    if options.penalised:
+        plain = {"ridge": 0, "lasso": 0, "positive": False}
+        remedy = " and ".join(
+            f"{name}={off}" for name, off in plain.items() if getattr(options, name)
+        )
         raise ValueError(
-            "A ridge fit has no standard errors, tests or intervals: its coefficients are "
-            "biased. Fit with ridge=0 for those."
+            f"A {options.penalty_name} fit has no standard errors, tests or intervals: its "
+            f"coefficients are biased. Fit with {remedy} for those."
         )

@@ -88,21 +88,90 @@ def test_an_alpha_for_each_target(rng, shape):
     assert_allclose(ours.predict(X), theirs.predict(X))
 
 
-@pytest.mark.parametrize(
-    ("model", "message"),
-    [
-        (LinearRegression(positive=True), "positive=True is not supported"),
-        (LinearRegression(tol=0.1), "tol=0.1 is not supported"),
-        (Ridge(positive=True), "positive=True is not supported"),
-        (Ridge(solver="sag"), "solver must be one of"),
-        (Ridge(alpha=-1), "alpha must be"),
-        (Ridge(alpha=[1, 2]), "alpha must be"),
-    ],
-)
-def test_options_that_we_lack_raise(rng, model, message):
-    with pytest.raises(ValueError, match=message):
+@pytest.mark.parametrize("alpha", [-1, [1, 2], [np.nan]])
+def test_bad_alphas_raise(rng, alpha):
+    model = Ridge(alpha)
+    with pytest.raises(ValueError, match="alpha"):
         model.fit(rng.normal(size=(9, 2)), rng.normal(size=9))
     assert not hasattr(model, "n_features_in_")
+
+
+@both
+def test_they_are_scikit_learns_classes_too(kind):
+    X = np.arange(20.0)[:, None]
+    y = np.r_[500, 2 * X[1:, 0]]
+    assert isinstance(kind(), getattr(linear_model, kind.__name__))
+    assert kind().fit(X, y).intercept_.shape == ()
+    robust = linear_model.RANSACRegressor(LinearRegression(), random_state=0).fit(X, y)
+    assert_allclose(robust.estimator_.coef_, [2])
+
+
+@pytest.mark.parametrize("solver", ["svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"])
+def test_every_solver_name_is_accepted(rng, solver):
+    X, y = rng.normal(size=(40, 3)), rng.normal(size=40)
+    assert_array_equal(Ridge(solver=solver).fit(X, y).coef_, Ridge().fit(X, y).coef_)
+    options = {"fit_intercept": False, "positive": solver == "lbfgs"}
+    model = Ridge(solver=solver, tol=1e-10, random_state=0, **options).fit(sparse.csr_array(X), y)
+    assert model.solver_ == ("cholesky" if solver == "svd" else solver)
+    assert_allclose(model.predict(X), Ridge(**options).fit(X, y).predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [LinearRegression, Ridge, fast_ols.sklearn.Lasso])
+def test_sparse_x_past_the_limit_goes_to_scikit_learn(kind):
+    X, y = sparse.eye_array(20_001, format="csr"), np.arange(20_001.0)
+    model = kind().fit(X, y)
+    assert_same_model(model, getattr(linear_model, kind.__name__)().fit(X, y))
+    assert model.solver_ in ("lsqr", "sparse_cg", "coordinate_descent")
+    assert model.result_ is None
+
+
+def test_a_large_tol_discards_what_scikit_learn_does(rng):
+    X, y = rng.normal(size=(50, 3)) * [1, 1, 1e-3], rng.normal(size=50)
+    assert LinearRegression(tol=1e-5).fit(X, y).solver_ == "cholesky"
+    ours, theirs = (
+        m.LinearRegression().set_params(tol=0.1) for m in (fast_ols.sklearn, linear_model)
+    )
+    assert_same_model(ours.fit(X, y), theirs.fit(X, y))
+    assert_array_equal(ours.singular_, theirs.singular_)
+
+
+@both
+@pytest.mark.parametrize("targets", [(), (2,)])
+def test_positive(rng, kind, targets):
+    X, y, w = rng.normal(size=(60, 8)), rng.normal(size=(60, *targets)), rng.uniform(1, 2, 60)
+    theirs = getattr(linear_model, kind.__name__)(positive=True, tol=1e-12)
+    assert_same_model(kind(positive=True).fit(X, y, w), theirs.fit(X, y, w), 1e-6)
+
+
+@both
+@pytest.mark.parametrize(
+    "held",
+    [
+        lambda a: pd.DataFrame(a).astype("category"),
+        lambda a: pd.DataFrame(a).astype(str),
+        lambda a: pd.DataFrame(a).astype("Int64"),
+        lambda a: pd.DataFrame(a, index=np.arange(len(a)) + a.size),
+        lambda a: pl.DataFrame(a).cast(pl.Decimal(9, 2)),
+        lambda a: a.astype(str).astype(object),
+        lambda a: np.ma.array(a),
+        lambda a: a.tolist(),
+    ],
+)
+def test_input_that_scikit_learn_takes(rng, kind, held):
+    X, Y = rng.integers(5, size=(30, 3)), rng.integers(9, size=(30, 2))
+    model, plain = kind().fit(held(X), held(Y)), kind().fit(X, Y)
+    assert_same_model(model, plain)
+    assert_allclose(model.predict(held(X)), plain.predict(X))
+
+
+@dependent
+def test_wide_sparse_float32_has_the_rank_of_dense(rng):
+    X = sparse.random(120, 6000, density=0.05, random_state=1).toarray()
+    X[-1] = 0.3 * X[0] + 0.7 * X[1]
+    X, y = X.astype("f4"), rng.normal(size=120)
+    dense, ours = (LinearRegression().fit(form, y) for form in (X, sparse.csr_array(X)))
+    assert ours.rank_ == dense.rank_ == 118
+    assert_same_model(ours, dense, 1e-6)
 
 
 @dependent
@@ -188,11 +257,11 @@ def test_frames_are_read_in_place(rng, frame):
     assert_array_equal(model.predict(X), fast_ols.fit(X, y).predict(X))
 
 
-def test_masked_cells_and_unaligned_rows_raise(rng):
+def test_masked_cells_raise_and_reordered_rows_warn(rng):
     X, y = rng.normal(size=(9, 2)), rng.normal(size=9)
     with pytest.raises(ValueError, match="masked"):
         Ridge().fit(np.ma.masked_greater(X, 0.5), y)
-    with pytest.raises(ValueError, match="indexes of X and y differ"):
+    with pytest.warns(UserWarning, match="same labels in different orders"):
         Ridge().fit(pd.DataFrame(X), pd.Series(y)[::-1])
 
 

@@ -12,6 +12,12 @@ struct Model {
   bool intercept = true;
   double ridge = 0;
   Collinear collinear = Collinear::min_norm;
+  double lasso = 0;
+  bool positive = false;
+
+  // Such a model holds some slopes at zero, and is solved in penalties/.
+  bool selects() const { return lasso > 0 || positive; }
+  bool is_penalised() const { return ridge > 0 || selects(); }
 };
 
 enum class Status : std::uint8_t {
@@ -19,9 +25,12 @@ enum class Status : std::uint8_t {
   undetermined,  // independent, but a least-norm solution shares its effect with a dependent column
   dependent,
   vacant,  // dependent by itself: zero, or constant beside the intercept
+  unused,  // held at zero by a lasso or a constraint
 };
 
 inline bool is_independent(Status status) { return status <= Status::undetermined; }
+
+class Cholesky;
 
 // Everything is in scaled units, where  y - centre = level + (x - centre)·coef.
 // Without an intercept the centres and the level are zero.
@@ -33,6 +42,7 @@ struct Solution {
   Index rank = 0;      // of the features, without the intercept
   Index absorbed = 0;  // parameters that were partialled out before, beyond the intercept
   std::vector<Status> status;
+  bool least_norm = true;  // false if a step to the least norm would have cost the fit its digits
   bool intercept_determined = true;
   bool holds_constant = true;  // as the intercept, or as a combination of the features
   double inverse_norm = 1;     // see Factorisation
@@ -47,6 +57,7 @@ struct Solution {
   // the features or just the independent ones.
   Matrix gram;
   Matrix mean_remainders;
+  std::shared_ptr<const Cholesky> cholesky;  // of `gram`, where the fit has one to share; not saved
   // Without an intercept, two rows for the same features: their sums, and their centred squares.
   Matrix about_mean;
 

@@ -22,7 +22,7 @@ def diagnose(fit: Statistics) -> None:
     if solution.rows == 0:
         cause = "has a missing value or a zero weight" if solution.dropped else "has zero weight"
         raise ValueError(f"No rows are left to fit: every row {cause}.")
-    if solution.rank < solution.features and fit.dependent:
+    if solution.rank < solution.features and not fit.estimate.options.selects and fit.dependent:
         if fit.estimate.options.collinear == "raise":
             raise ValueError(
                 f'{_describe_rank(fit)} Remove columns, or pass collinear="min_norm" or "drop".'
@@ -123,6 +123,11 @@ def _describe_rank(fit: Statistics) -> str:
 def _describe_outcome(fit: Statistics) -> str:
     if fit.estimate.options.collinear == "drop" or not _name_columns(fit, Status.DEPENDENT):
         return "Each such column gets the coefficient 0. Remove it to end this warning."
+    if not fit.estimate.solution.least_norm:
+        return (
+            "The slopes fit as well as any, but are not the shortest, which float64 cannot hold "
+            "for columns of such different units. Remove the dependent columns, or rescale them."
+        )
     return (
         "These are the slopes of least norm. Remove the dependent columns, set ridge, or pass "
         'collinear="drop" to give them 0.'

@@ -19,6 +19,8 @@ class Settings:
         self,
         intercept: bool,
         ridge: float,
+        lasso: float,
+        positive: bool,
         collinear: str,
         missing: str,
         precision: str,
@@ -39,6 +41,7 @@ class Solution:
     inverse_norm: float
     weight_exponent: int
     intercept_determined: bool
+    least_norm: bool
     holds_constant: bool
     through_rows: bool
     absorbed: int

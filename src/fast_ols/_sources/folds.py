@@ -1,0 +1,84 @@
+"""Sums the rows of any source by fold, in one pass."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._data.batch import Batch
+from .._data.inputs import Layout
+from .._data.totals import Totals, refuse_mixed
+from .._options import Options
+from .._stats.cross_validation import Splits, check_fold_count
+from .source import InMemory, Source
+
+# Stands for the label of the rows that lack one. They are only counted.
+_UNLABELLED = None
+
+
+def split_rows(source: Source, options: Options, count: int) -> tuple[Splits, Layout]:
+    """With a count of 0, the folds are the labels that the batches carry as their clusters.
+
+    The splits may be views of the source's data.
+    """
+    if isinstance(source, InMemory):
+        layout, folds = source.batch.data.layout, _sum_batch(source.batch, options, count, None)
+    else:
+        refuse_mixed(options)
+        if count:
+            source = source.with_positions()
+        of_batch = partial(_totals_of, source.task_options(options), count)
+        if not (totals := source.reduce(of_batch, _merge, "Fitting")):
+            raise ValueError(source.no_rows())
+        layout = next(iter(totals.values())).layout
+        folds = {label: _core.Sample(one.moments) for label, one in totals.items()}
+    if len(folds) < 2:
+        raise ValueError(
+            f"folds has {'only one label' if folds else 'no label'}, but cross-validation needs "
+            "two folds or more. Pass other labels, or a count."
+        )
+    splits = Splits.of_folds(list(folds.values()), options)
+    splits.check(list(folds))
+    return splits, layout
+
+
+def _sum_batch(
+    batch: Batch, options: Options, count: int, first_row: int | None
+) -> dict[Any, _core.Sample]:
+    if count:
+        if first_row is None and count > batch.data.rows:
+            raise ValueError(
+                f"folds={count:,} would leave a fold empty: X has only {batch.data.rows:,} rows."
+            )
+        return dict(enumerate(Splits.sum_folds(batch.data, options, count, None, first_row)))
+    if len(batch.clusters) != 1:
+        raise ValueError(f"folds has {len(batch.clusters)} columns of labels, but must have one.")
+    labels = batch.clusters[0]
+    # A row that lacks a label has the code 0 and a missing value.
+    keys = _as_python(labels.keys) or [_UNLABELLED]
+    samples = Splits.sum_folds(batch.data, options, len(keys), labels.codes, first_row)
+    return dict(zip(keys, samples, strict=True))
+
+
+def _as_python(keys: Any) -> list[Any]:
+    """Equal labels must be equal in every batch, whatever the unit of its times."""
+    return list(keys) if keys.dtype.kind in "mM" else np.asarray(keys).tolist()  # type: ignore[no-any-return]
+
+
+def _totals_of(options: Options, count: int, batch: Batch) -> dict[Any, Totals]:
+    samples = _sum_batch(batch, options, count, batch.first_row)
+    return {label: Totals(one.moments, batch.data.layout) for label, one in samples.items()}
+
+
+def _merge(parts: Sequence[dict[Any, Totals]]) -> dict[Any, Totals]:
+    merged: dict[Any, Totals] = {}
+    for part in parts:
+        for label, totals in part.items():
+            merged[label] = merged[label] + totals if label in merged else totals
+    if _UNLABELLED in merged and len(merged) > 1:
+        unlabelled, first = merged.pop(_UNLABELLED), next(iter(merged))
+        merged[first] += unlabelled
+    check_fold_count(len(merged), next(iter(merged.values())).moments.features)
+    return merged
