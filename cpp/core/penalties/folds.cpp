@@ -121,8 +121,8 @@ std::optional<Moments> if_sound(Sums sums, const Table& table, const Plan& plan,
 
 bool suits_one_reading(const Table& table, const Folds& folds, const Reading& reading) {
   constexpr Index kMostFolds = 32, kMostColumns = 320, kFewestRowsPerColumn = 4;
-  return reading.effort != Effort::extended && table.sparse_features().empty() && folds.count <= kMostFolds &&
-         table.columns() <= kMostColumns &&
+  return reading.effort != Effort::extended && table.sparse_features().empty() &&
+         folds.count <= kMostFolds && table.columns() <= kMostColumns &&
          table.rows() >= kFewestRowsPerColumn * folds.count * table.columns();
 }
 
