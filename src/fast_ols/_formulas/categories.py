@@ -18,6 +18,7 @@ class Codes(NamedTuple):
     labels: list[Any]  # which need not all occur; one that is None does not
     # The labels are sorted, yet to be sorted, in their type's order, or in that of a ranking.
     order: Literal["sorted", "none", "declared", "ranked"]
+    all_occur: bool = False  # whether each label but None is known to occur
 
 
 def of_pandas(column: Any) -> Codes:
@@ -35,7 +36,7 @@ def of_pandas(column: Any) -> Codes:
     # pandas can sort labels of mixed types, but then makes a second array of codes.
     may_be_mixed = pd.api.types.is_object_dtype(dtype)
     codes, labels = pd.factorize(column, sort=may_be_mixed)
-    return Codes(codes, labels.tolist(), "sorted" if may_be_mixed else "none")
+    return Codes(codes, labels.tolist(), "sorted" if may_be_mixed else "none", all_occur=True)
 
 
 def of_arrow(column: Any) -> Codes:
@@ -43,6 +44,9 @@ def of_arrow(column: Any) -> Codes:
     category = category_of(column, encode=True)
     assert category is not None
     codes, labels = _joined(category.pieces), list(category.labels)
+    if hasattr(column, "to_physical") and not category.is_declared:
+        # polars shares its labels among columns, and None stands for those that this one lacks.
+        return Codes(codes, labels, "none", all_occur=True)
     if None in labels:
         is_null = np.array([label is None for label in labels])
         if (is_null & _core.occurring_codes([[codes]], len(labels), None)).any():

@@ -35,22 +35,24 @@ class Coder:
         self, values: Mapping[str, Value], levels: Mapping[str, list[Any] | None], rows: float
     ) -> None:
         self._values, self._levels = values, levels
-        self._spanning = {text for text, value in values.items() if value.spans_intercept}
+        self._spanning = frozenset(text for text, value in values.items() if value.spans_intercept)
         self._most = _core.LARGEST_SIDE if rows > _core.LARGEST_SIDE else _MOST_COLUMNS
         self._count = 0
 
     def code(self, terms: Sequence[Term], intercept: bool, after: Sequence[Term] = ()) -> Side:
         """The columns of `terms`, less what the intercept and the terms that come first span."""
-        coded = code_terms([*after, *terms], intercept, self._spanning)[len(after) :]
-        self._check_size(terms, coded)
         side = Side([], (), [])
+        if not terms:
+            return side
+        coded = code_terms((*after, *terms), intercept, self._spanning)[len(after) :]
+        self._check_size(terms, coded)
         names: list[str] = []
         for term, blocks in zip(terms, coded, strict=True):
             first = len(names)
             for block in blocks:
                 parts, codings = zip(*(self._choose(*factor) for factor in block), strict=True)
                 side.blocks.append([(f, one) for (f, _), one in zip(block, codings, strict=True)])
-                names += map(":".join, combinations(parts))
+                names += map(":".join, combinations(parts)) if parts[1:] else parts[0]
             side.terms.append((term, len(names) - first))
         return side._replace(names=tuple(names))
 

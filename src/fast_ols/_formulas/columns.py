@@ -37,6 +37,8 @@ class Assembler:
 
     def unseen_gaps(self, blocks: Sequence[Block]) -> Any:
         """The missing rows of factors that have no column to show them, or None."""
+        if all(map(width_of, blocks)):
+            return None
         shown = texts_of(filter(width_of, blocks))
         hidden = [text for text in texts_of(blocks) if text not in shown]
         self._rows.refuse_flaws(hidden, ())

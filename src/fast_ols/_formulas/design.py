@@ -15,8 +15,6 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from .._data.inputs import Data
 from .._errors import require
 from .._lazy import lazy
@@ -32,7 +30,7 @@ def texts_of(blocks: Iterable[Block]) -> list[str]:
 
 
 def width_of(block: Block) -> int:
-    return math.prod(np.shape(coding)[-1] for _, coding in block)
+    return math.prod(len(how) if isinstance(how, list) else how.shape[1] for _, how in block)
 
 
 class Levels(NamedTuple):

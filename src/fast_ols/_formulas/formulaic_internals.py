@@ -113,4 +113,5 @@ def code_levels(text: str, contrasts: Any, levels: list[Any], reduced: bool) -> 
     else:
         coding = np.array(contrasts.get_coding_matrix(levels, reduced_rank=reduced), float)
     form = contrasts.get_factor_format(levels, reduced_rank=reduced)
-    return [form.format(name=text, field=field) for field in fields], coding
+    before, after = (part.format(name=text) for part in form.split("{field}"))
+    return [f"{before}{field}{after}" for field in fields], coding

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ def _rows_with(codes: Any, wanted: Any) -> Any:
 
 
 def _in_any_row(value: Categories) -> Any:
+    if value.all_occur:
+        return np.array([label is not None for label in value.found], bool)
     return _core.occurring_codes([[value.codes]], len(value.found), None)
 
 
@@ -35,6 +37,9 @@ def _occurring(value: Categories, rows: Rows) -> Any:
     if rows.uses_all:
         return wanted
     occurs = np.zeros_like(wanted)
+    if len(codes) <= _SAMPLE_ROWS:
+        occurs[codes[rows.used()]] = True
+        return occurs
     # An odd step does not fall in with a panel's period as easily.
     step = len(codes) // max(_SAMPLE_ROWS, 8 * np.count_nonzero(wanted)) | 1
     for is_first in (True, False):
@@ -67,7 +72,7 @@ class Found(NamedTuple):
             if len(set(levels)) < len(levels):
                 raise ValueError(f"levels= has a level twice: {listed(levels)}.")
             return cls(dict.fromkeys(levels), {tuple(levels): None})
-        labels = dict.fromkeys(value.found[j] for j in np.flatnonzero(_occurring(value, rows)))
+        labels = dict.fromkeys(compress(value.found, _occurring(value, rows).tolist()))
         if value.order in ("sorted", "none"):
             labels = labels if value.order == "sorted" else dict.fromkeys(sorted(labels))
             return cls(labels, {}, is_sorted=True)
@@ -123,7 +128,7 @@ def check_seen(text: str, levels: list[Any], rows: Rows, errors: str) -> None:
     if errors == "nan":
         codes = value.codes.astype(np.result_type(value.codes, np.int8))
         codes[at] = -1
-        rows.values[text] = value._replace(codes=codes)
+        rows.values[text] = value._replace(codes=codes, all_occur=False)
     elif len(at := at[rows.used(at)]):
         raise ValueError(
             f"{text!r} has the category {value.found[value.codes[at[0]]]!r} in row {at[0]}, which "

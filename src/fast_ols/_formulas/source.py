@@ -43,6 +43,7 @@ class Source:
         self.index = data.index if self._is_pandas else pd.RangeIndex(self.rows)
         self.library = self._frame.implementation.value if not self._is_pandas else "pandas"
         self.stored_index = stored_index(self.names, data)
+        self._columns: dict[str, Any] = {}
         self._series: dict[str, Any] = {}
 
     def __contains__(self, name: object) -> bool:
@@ -55,7 +56,10 @@ class Source:
             )
         if len(self._keys) < len(self.names) and self.names.count(name) > 1:
             raise ValueError(f"The data has two columns named {name!r}. Rename one.")
-        return self._frame[self._keys[name]]
+        if name not in self._columns:
+            key, frame = self._keys[name], self._frame
+            self._columns[name] = frame[key] if self._is_pandas else frame.get_column(key)
+        return self._columns[name]
 
     def named(self, value: Any) -> Any:
         """The column that `value` names, in its own library. Anything else is returned as it is."""

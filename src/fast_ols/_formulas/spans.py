@@ -1,6 +1,6 @@
 """Decides which of a term's categories give up a level."""
 
-from collections.abc import Container, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import TypeAlias
 
@@ -10,8 +10,9 @@ from .terms import Term
 CodedTerm: TypeAlias = tuple[tuple[str, bool], ...]
 
 
+@lru_cache(maxsize=256)
 def code_terms(
-    terms: Sequence[Term], intercept: bool, spanning: Container[str]
+    terms: tuple[Term, ...], intercept: bool, spanning: frozenset[str]
 ) -> list[list[CodedTerm]]:
     """Reduces the `spanning` factors, whose columns add up to 1, so that no span is repeated.
 

@@ -45,6 +45,7 @@ class Categories(NamedTuple):
     codes: Any
     found: list[Any]
     order: str = "sorted"
+    all_occur: bool = False
     marked: Marked = Marked(None)
 
     @property
@@ -55,7 +56,7 @@ class Categories(NamedTuple):
         return self.codes[at] < 0
 
     def without(self, missing: Any) -> "Categories":
-        return self._replace(codes=np.where(missing, np.int8(-1), self.codes))
+        return self._replace(codes=np.where(missing, np.int8(-1), self.codes), all_occur=False)
 
 
 Value: TypeAlias = Numbers | Categories
@@ -68,6 +69,8 @@ def blank(rows: int) -> Numbers:
 
 def split(value: Any) -> dict[Hashable, Any]:
     """The columns of a vector, a matrix, a frame or a dict."""
+    if type(value) in (pd.Series, np.ndarray) and value.ndim == 1:
+        return {None: value}
     value, notes = unwrap(value)
     if isinstance(value, Mapping | pd.DataFrame):
         parts = {key: part for key, part in value.items() if not str(key).startswith("__")}
@@ -115,10 +118,14 @@ def interpret(value: Any, text: str, source: Source, *, categorical: bool) -> Va
             )
     if None not in columns:
         raise ValueError(f"{text!r} has several columns, but categories must be one.")
-    found = categories.of_pandas(pd.Series(columns[None], copy=False))
+    found = categories.of_pandas(
+        column if isinstance(column := columns[None], pd.Series) else pd.Series(column, copy=False)
+    )
     return Categories(*found, marked._replace(data=None))
 
 
 def _is_labels(column: Any) -> bool:
     # Not "mixed": one stray word in a column of numbers would give every number a level.
-    return pd.api.types.infer_dtype(column) in ("string", "bytes", "categorical")
+    return isinstance(
+        column.dtype, pd.CategoricalDtype | pd.StringDtype
+    ) or pd.api.types.infer_dtype(column) in ("string", "bytes", "categorical")
