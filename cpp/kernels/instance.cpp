@@ -11,8 +11,7 @@
 #include "kernels/scatter.hpp"
 #include "kernels/short_groups.hpp"
 #include "kernels/spin.hpp"
-#include "kernels/strips.hpp"
-#include "kernels/transpose.hpp"
+#include "kernels/wide_products.hpp"
 
 namespace fast_ols {
 
@@ -28,7 +27,6 @@ const Kernels FAST_OLS_TABLE = {
     .centre_rows = centre_rows,
     .centre_strip = centre_strip<>,
     .norm_bounds = norm_bounds,
-    .products_single = products<RoundedSum<float>>,
     .products_double = products<RoundedSum<double>>,
     .products_extended = products<ExactSum>,
     .multiply = multiply,
@@ -36,6 +34,8 @@ const Kernels FAST_OLS_TABLE = {
     .copy_strip = copy_strip,
     .substitute_forward = substitute<false>,
     .substitute_backward = substitute<true>,
+    .fill_strip = fill_strip,
+    .add_strip_products = add_strip_products,
     .transpose = transpose,
     .add = add,
     .add_entries = add_entries,

@@ -79,6 +79,34 @@ struct Multiplication {
   Index upcoming_offset = 0;
 };
 
+// A strip of a panel holds kStripOf<T> of its columns, in float64 or float32: `strip_rows` terms
+// with each column scaled to a norm of about 1, then the scales, then the sums of the paired rows.
+struct StripKind {
+  bool single;
+  bool paired;
+};
+
+// Either way, a sum takes 64 additions.
+FAST_OLS_INLINE constexpr Index strip_rows(bool paired) { return paired ? 96 : 64; }
+
+// The size of the pieces that the tiles of strips fetch.
+constexpr Index kStripPieceBytes = 1536;
+
+// sums (=, +=) leftᵀ · right, over the strips of some panels, which follow each other in memory.
+// If the two are the same, only the upper triangle is certain.
+struct StripJob {
+  StripKind kind;
+  const void* left;
+  const void* right;
+  Index panels;
+  Index columns;  // of `right` that are wanted
+  double* sums;   // a square as wide as a strip
+  bool starts;    // The sums are assigned.
+  Upcoming upcoming;
+  const void* next;  // more memory to fetch, if there is time
+  Index next_bytes;
+};
+
 struct WeightSummary {
   Index positive;
   double log_sum;
@@ -114,7 +142,6 @@ struct Kernels {
   // bounds[j] = a power of two that is at least the norm of padded column j.
   void (*norm_bounds)(View values, double* bounds);
 
-  void (*products_single)(const Products<float>&);
   void (*products_double)(const Products<double>&);
   void (*products_extended)(const Products<double>&);
 
@@ -131,6 +158,10 @@ struct Kernels {
   // x has whole vectors of rows.
   void (*substitute_forward)(const View& x, const double* triangle);
   void (*substitute_backward)(const View& x, const double* triangle);
+
+  // Makes a strip of some columns of a panel, or of some rows if `by_row`, padded with zeros.
+  void (*fill_strip)(StripKind kind, void* strip, const View& from, bool by_row);
+  void (*add_strip_products)(const StripJob&);
 
   // to.hi = from.hiᵀ
   void (*transpose)(const View& to, const View& from);

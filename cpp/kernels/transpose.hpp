@@ -27,25 +27,32 @@ FAST_OLS_INLINE void transpose_square(V (&rows)[Width]) {
   if constexpr (2 * Run < Width) transpose_square<2 * Run>(rows);
 }
 
-void transpose(const View& target, const View& source) {
-  const View to = target, from = source;
-  const Index rows = to.rows - to.rows % kLanes, columns = to.columns - to.columns % kLanes;
-  for (Index i = 0; i < rows; i += kLanes) {
-    for (Index j = 0; j < columns; j += kLanes) {
+// to[j + i·stride] = from(i, j), as float64 or float32.
+template <class T>
+void transpose_to(T* to, Index stride, const View& source) {
+  const View from = source;
+  const Index rows = from.rows - from.rows % kLanes, columns = from.columns - from.columns % kLanes;
+  for (Index j = 0; j < columns; j += kLanes) {
+    for (Index i = 0; i < rows; i += kLanes) {
       Doubles square[kLanes];
       FAST_OLS_UNROLL
-      for (int r = 0; r < kLanes; ++r) square[r] = load<Doubles>(&from(j, i + r));
+      for (int c = 0; c < kLanes; ++c) square[c] = load<Doubles>(&from(i, j + c));
       transpose_square(square);
       FAST_OLS_UNROLL
-      for (int c = 0; c < kLanes; ++c) store(&to(i, j + c), square[c]);
+      for (int r = 0; r < kLanes; ++r)
+        store(to + j + (i + r) * stride, __builtin_convertvector(square[r], Vector<T, kLanes>));
     }
   }
-  for (Index i = rows; i < to.rows; ++i) {
-    for (Index j = 0; j < columns; ++j) to(i, j) = from(j, i);
+  for (Index j = columns; j < from.columns; ++j) {
+    for (Index i = 0; i < rows; ++i) to[j + i * stride] = static_cast<T>(from(i, j));
   }
-  for (Index j = columns; j < to.columns; ++j) {
-    for (Index i = 0; i < to.rows; ++i) to(i, j) = from(j, i);
+  for (Index i = rows; i < from.rows; ++i) {
+    for (Index j = 0; j < from.columns; ++j) to[j + i * stride] = static_cast<T>(from(i, j));
   }
+}
+
+void transpose(const View& to, const View& from) {
+  transpose_to(to.hi, to.stride, from.block(0, 0, to.columns, to.rows));
 }
 
 }  // namespace

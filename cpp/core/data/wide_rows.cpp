@@ -1,5 +1,9 @@
 #include "core/data/wide_rows.hpp"
 
+#include <Eigen/Core>
+
+#include "core/support/tolerances.hpp"
+
 namespace fast_ols {
 namespace {
 
@@ -17,14 +21,15 @@ void read_tall(const Table& table, Rows rows, Index first, const View& out) {
 // The largest magnitude in each row, or NaN for a row with a value that is not finite: adding
 // zero times each value carries that through `max`.
 std::vector<double> row_magnitudes(const Table& table, Rows rows, Range columns, Workers& workers) {
-  constexpr Index kBlock = 64, kTaskColumns = 64 * kBlock;
+  constexpr Index kBlock = 64, kTaskCells = 1 << 17;
+  const Index task_columns = round_up(kTaskCells / (rows.count + 1) + 1, kBlock);
   const auto measure = [&](Index task, int) {
     std::vector<double> largest(rows.count);
     const Matrix cells(std::min(rows.count, kMaxPanelRows), kBlock, Digits::float64);
-    const Index end = std::min(columns.count, (task + 1) * kTaskColumns);
+    const Index end = std::min(columns.count, (task + 1) * task_columns);
     for (Index i = 0; i < rows.count; i += kMaxPanelRows) {
       workers.checkpoint();
-      for (Index j = task * kTaskColumns; j < end; j += kBlock) {
+      for (Index j = task * task_columns; j < end; j += kBlock) {
         const Rows part = rows.part(i, kMaxPanelRows);
         const View block = cells.block(0, 0, part.count, std::min(kBlock, end - j));
         table.read(part, columns.first + j, block);
@@ -37,7 +42,7 @@ std::vector<double> row_magnitudes(const Table& table, Rows rows, Range columns,
     }
     return largest;
   };
-  return reduce(workers, std::max<Index>(1, count_steps(columns.count, kTaskColumns)), measure,
+  return reduce(workers, std::max<Index>(1, count_steps(columns.count, task_columns)), measure,
                 [](std::vector<double>& a, const std::vector<double>& b) {
                   for (std::size_t i = 0; i < a.size(); ++i) a[i] = std::max(a[i], b[i]) + 0 * b[i];
                 });
@@ -47,12 +52,15 @@ std::vector<double> row_magnitudes(const Table& table, Rows rows, Range columns,
 
 WideRows::WideRows(const Table& table, Rows rows, Missing missing, bool centred, double least_scale,
                    Workers& workers)
-    : table_(table), centred_(centred), scaling_(table.columns()) {
+    : table_(table), centred_(centred), scaling_(table.columns()), seen_(table.columns()) {
   const double largest = find_usable_rows(rows, missing, workers);
   if (order_.empty()) return;
   read_weights();
   const double scale = std::max(largest, times_two_to(least_scale, -scaling_.weight_exponent / 2));
-  std::fill_n(scaling_.exponent.begin(), table.features(), exponent_of(scale));
+  // Ordinary magnitudes need no scaling, which saves a step of every reading.
+  constexpr int kOrdinary = 32;
+  const int exponent = std::abs(exponent_of(scale)) <= kOrdinary ? 0 : exponent_of(scale);
+  std::fill_n(scaling_.exponent.begin(), table.features(), exponent);
   for (Index j = table.features(); j < table.columns(); ++j) {
     scaling_.exponent[j] = exponent_of(
         largest_values(table, this->rows(), {j}, scaling_.weight_exponent, false, workers)[0]);
@@ -94,26 +102,42 @@ void WideRows::read_weights() {
     const Extended weight = extended(times_two_to(roots_(i), -scaling_.weight_exponent));
     weight_ = weight_ + weight;
     roots_.set(i, 0, square_root(weight));
+    shares_.push_back(weight.hi);
   }
+  for (double& share : shares_) share /= weight_.hi;
+  heaviest_ = std::max_element(shares_.begin(), shares_.end()) - shares_.begin();
 }
 
 Matrix WideRows::make_block(Index columns, Digits digits) const {
   return {round_up(tally_.rows, kRowMultiple), columns, digits};
 }
 
+void WideRows::look_at(Index column, const double* values) {
+  const Index n = tally_.rows;
+  const double typical = values[heaviest_];
+  seen_[column] = true;
+  if (centred_) {
+    // As a shift from one of its values, the mean of a constant column is exact.
+    const Eigen::Map<const Eigen::ArrayXd> all(values, n), shares(shares_.data(), n);
+    scaling_.centre[column] = typical + ((all - typical) * shares).sum();
+  } else if (column < table_.features() && typical != 0) {
+    const double rounding = table_.stored_unit(column) * std::abs(typical);
+    const auto is_near = [&](double value) { return std::abs(value - typical) <= rounding; };
+    if (std::all_of(values, values + n, is_near)) has_constant_ = true;
+  }
+}
+
 View WideRows::read(Index first, const View& block) {
   const Index n = tally_.rows;
-  const Index heaviest = std::max_element(roots_.hi, roots_.hi + n) - roots_.hi;
   fill_zero(block.row_range(n, block.rows - n));
   read_tall(table_, rows(), first, block);
   PowerOfTwo scale(0);
   for (Index j = 0; j < block.columns; ++j) {
-    if (j == 0 || scaling_.exponent[first + j] != scaling_.exponent[first + j - 1]) {
-      scale = PowerOfTwo(-scaling_.exponent[first + j]);
-    }
-    for (Index i = 0; i < n; ++i) block(i, j) = scale(block(i, j));
-    // One row's value is near enough to the mean, and turns a constant column into zeros.
-    scaling_.centre[first + j] = centred_ ? block(heaviest, j) : 0;
+    const int exponent = scaling_.exponent[first + j];
+    if (j == 0 || exponent != scaling_.exponent[first + j - 1]) scale = PowerOfTwo(-exponent);
+    double* values = block.column(j);
+    if (exponent != 0) std::transform(values, values + n, values, scale);
+    if (!seen_[first + j]) look_at(first + j, values);
   }
   kernels().centre_rows(block, scaling_.centre.data() + first, roots_);
   return block.row_range(0, n);

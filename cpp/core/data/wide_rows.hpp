@@ -14,9 +14,10 @@ class WideRows {
 
   Rows rows() const { return {0, std::ssize(order_), order_.data()}; }
   const Tally& tally() const { return tally_; }
-  const Scaling& scaling() const {
-    return scaling_;
-  }  // A column's centre is known once it is read.
+  Index features() const { return table_.features(); }
+  // A column's centre is known once it is read, and so is whether it is a constant other than zero.
+  const Scaling& scaling() const { return scaling_; }
+  bool has_constant_feature() const { return has_constant_; }
   View roots() const { return roots_.row_range(0, tally_.rows); }  // √w
   Extended weight() const { return weight_; }
 
@@ -29,6 +30,7 @@ class WideRows {
  private:
   double find_usable_rows(Rows rows, Missing missing, Workers& workers);
   void read_weights();
+  void look_at(Index column, const double* values);
 
   const Table& table_;
   bool centred_;
@@ -37,6 +39,10 @@ class WideRows {
   Scaling scaling_;
   Matrix roots_;
   Extended weight_{};
+  std::vector<double> shares_;  // of the weight
+  Index heaviest_ = 0;
+  std::vector<char> seen_;  // for each column
+  std::atomic<bool> has_constant_ = false;
 };
 
 }  // namespace fast_ols

@@ -1,13 +1,14 @@
 #include "core/fit/dual.hpp"
 
 #include "core/solve/judge.hpp"
+#include "core/support/large_products.hpp"
 
 namespace fast_ols {
 namespace {
 
-// Features summed in one run: the same length as a lane of a panel, and so the same noise.
-constexpr Index kBlock = 64;
-constexpr Index kSlabCells = 1 << 17;
+// With fewer rows, an extended X·Xᵀ costs no more than refinement does.
+constexpr Index kFewestRefinedRows = 48;
+constexpr int kMostReadings = 4;
 
 }  // namespace
 
@@ -25,95 +26,119 @@ Dual::Dual(const Table& table, Rows rows, const Reading& reading, const Model& m
   targets_ = block.share(data_.read(table.features(), block));
 }
 
-// visit(first feature, its slab of columns)
-template <class Visit>
-void Dual::for_slabs(Digits digits, const Visit& visit) {
-  const Index n = data_.tally().rows, p = table_.features();
-  const Index width = std::min(p, round_up(std::max(kSlabCells / n, 4 * kBlock), kBlock));
-  const Matrix slab = data_.make_block(width, digits);
-  for (Index first = 0; first < p; first += width) {
-    const Index count = std::min(width, p - first);
-    workers_.for_ranges(count, kBlock, [&](Index j, Index columns) {
-      data_.read(first + j, slab.column_range(j, columns));
-    });
-    visit(first, slab.block(0, 0, n, count));
-  }
-}
-
-void Dual::form_products(Digits digits) {
+void Dual::form_gram(Digits digits) {
   const Index n = data_.tally().rows;
-  products_ = Matrix::zeros(n, n, Digits::extended);
-  for_slabs(digits, [&](Index, const View& slab) {
-    workers_.for_ranges(n, kStrip, [&](Index j, Index count) {
-      const Matrix part(n - j, count, digits);
-      for (Index c = 0; c < slab.columns; c += kBlock) {
-        const View block = slab.block(j, c, n - j, std::min(kBlock, slab.columns - c));
-        multiply_transposed(part, Update::assign, block, block.row_range(0, count));
-        kernels().add(products_.block(j, j, n - j, count), part);
-      }
-    });
-  });
-  mirror_lower(products_);
+  gram_ = {};
+  gram_ = row_products(data_, digits, workers_);
+  mirror(gram_, Part::upper, workers_);
+  squares_.resize(n);
+  for (Index i = 0; i < n; ++i) squares_[i] = gram_(i, i);
+  if (model_.intercept) {
+    // With r = √w, centring adds r·uᵀ + u·rᵀ for some u.
+    const View roots = data_.roots();
+    const Matrix image(n, 1, Digits::extended), sides(n, 3, Digits::extended);
+    multiply(image, Update::assign, gram_, roots, workers_);
+    const Extended weight = data_.weight(), along = dot(roots, 0, image, 0) / weight;
+    Extended trace = -along;
+    for (Index i = 0; i < n; ++i) trace = trace + gram_.get(i, i);
+    // It leaves the direction r singular. No right-hand side has a part along it, so any
+    // eigenvalue may stand there, and the mean of the others changes neither extreme.
+    const double filler = n > 1 && trace.hi > 0 ? trace.hi / static_cast<double>(n - 1) : model_.ridge == 0;
+    const Extended half = times_two_to(along + extended(filler), -1) / weight;
+    for (Index i = 0; i < n; ++i) {
+      sides.set(i, 0, roots.get(i));
+      sides.set(i, 1, half * roots.get(i) - image.get(i) / weight);
+      sides.set(i, 2, roots.get(i));
+    }
+    add_and_mirror(gram_, sides.column_range(0, 2), sides.column_range(1, 2), workers_);
+  }
+  diagonal_ = Matrix::copy_of({gram_.hi, gram_.lo, 1, n, gram_.stride + 1}, Digits::extended);
 }
 
 // Takes the weighted mean out of each column, if the model has an intercept.
 Matrix Dual::without_mean(const View& columns) const {
+  return model_.intercept ? less_mean(columns) : Matrix::copy_of(columns, Digits::extended);
+}
+
+Matrix Dual::less_mean(const View& columns) const {
   const Matrix result = Matrix::copy_of(columns, Digits::extended);
-  if (!model_.intercept) return result;
   const Matrix means = product(transposed(data_.roots()), columns);
   for (Index j = 0; j < means.columns; ++j) means.set(0, j, means.get(0, j) / data_.weight());
   multiply(result, Update::subtract, data_.roots(), means);
   return result;
 }
 
-Factorisation Dual::factorise(double ridge, double stored_unit) const {
-  const Index n = products_.rows;
-  const View roots = data_.roots();
-  const Matrix gram = without_mean(transposed(without_mean(products_)));
-  double trace = 0, centre_square = 0;
-  for (Index i = 0; i < n; ++i) trace += gram(i, i);
+Factorisation Dual::factorise(double ridge, double stored_unit, bool provisional) const {
+  const Index n = gram_.rows;
+  double centre_square = 0;
   for (Index j = 0; j < table_.features(); ++j) centre_square += square(data_.scaling().centre[j]);
-  if (model_.intercept) {
-    // Centring leaves the direction √w singular. No right-hand side has a part along it, so any
-    // eigenvalue may stand there.
-    const Matrix filler = Matrix::copy_of(roots, Digits::extended);
-    const Extended size =
-        extended((trace > 0 ? trace / static_cast<double>(n) : 1) / data_.weight().hi);
-    for (Index i = 0; i < n; ++i) filler.set(i, 0, roots.get(i) * size);
-    multiply_transposed(gram, Update::add, roots, filler);
-  }
   std::vector<double> tolerance(n);
   for (Index i = 0; i < n; ++i) {
-    gram.set(i, i, gram.get(i, i) + extended(ridge));
-    const double uncentred = 2 * (products_(i, i) + square(roots(i)) * centre_square);
-    tolerance[i] = rank_tolerance(stored_unit, uncentred, std::max(gram(i, i), products_(i, i)));
+    gram_.set(i, i, diagonal_.get(0, i) + extended(ridge));
+    const double uncentred = 2 * (squares_[i] + square(data_.roots()(i)) * centre_square);
+    tolerance[i] = rank_tolerance(stored_unit, uncentred, std::max(gram_(i, i), squares_[i]));
   }
-  return {gram, tolerance, n, workers_};
+  return {gram_, tolerance, n, workers_, {.provisional = provisional}};
+}
+
+Matrix Dual::multipliers_for(const Factorisation& factorisation, const View& targets) const {
+  const Matrix multipliers(targets.rows, targets.columns, Digits::extended);
+  factorisation.solve(multipliers, without_mean(targets),
+                      Matrix::zeros(1, targets.columns, Digits::extended), Digits::extended,
+                      &workers_);
+  return multipliers;
+}
+
+// One step against the rows themselves, in extended precision.
+void Dual::refine(const View& multipliers, const Factorisation& factorisation, double ridge) {
+  const Matrix balanced = without_mean(multipliers);
+  const Matrix slopes(table_.features(), multipliers.columns, Digits::extended);
+  const Matrix residuals = fitted_rows(data_, slopes, &balanced, workers_);
+  for (Index t = 0; t < residuals.columns; ++t) {
+    for (Index i = 0; i < residuals.rows; ++i) {
+      residuals.set(
+          i, t, targets_.get(i, t) - residuals.get(i, t) - extended(ridge) * balanced.get(i, t));
+    }
+  }
+  kernels().add(multipliers, multipliers_for(factorisation, residuals));
 }
 
 std::optional<Solution> Dual::solve() {
   const Index n = data_.tally().rows, k = table_.targets();
   const double ridge = data_.scaling().scaled_ridge(0, model_.ridge);
   for (const Digits digits : {Digits::float64, Digits::extended}) {
-    if (digits == Digits::float64 &&
-        (effort_ == Effort::extended || n * table_.features() <= kAlwaysExtendedCells))
+    const bool rounded = digits == Digits::float64;
+    if (rounded && (effort_ == Effort::extended || n * table_.features() <= kAlwaysExtendedCells))
       continue;
-    form_products(digits);
-    const Factorisation factorisation = factorise(ridge, stored_unit_);
-    bool independent = true;
+    form_gram(digits);
+    const Factorisation factorisation = factorise(ridge, stored_unit_, rounded);
+    bool independent = factorisation.undecided().empty();
     for (Index i = 0; i < n; ++i) independent &= !factorisation.is_dependent(i);
-    const double gain = std::max(factorisation.inverse_norm(),
-                                 factorisation.inverse_norm(products_.hi, products_.stride + 1));
-    // One factor κ beyond the usual κ² turns an error in the slopes' own units into one of D·coef.
-    const double error =
-        noise_of(Precision::float64, n) * std::sqrt(static_cast<double>(n) * gain) * gain;
-    if (!independent || (digits == Digits::float64 && error > kCoefficientTolerance)) continue;
+    if (!independent) continue;
 
-    const Matrix multipliers(n, k, Digits::extended);
-    factorisation.solve(multipliers, without_mean(targets_), Matrix::zeros(1, k, Digits::extended));
-    Solution solution = to_solution(factorisation, multipliers, digits);
+    int readings = 0;
+    if (rounded) {
+      const double gain =
+          std::max(factorisation.inverse_norm(), factorisation.inverse_norm(squares_.data()));
+      const double noise = kStripSumRoundoffs * kRoundoff, size = static_cast<double>(n);
+      // One factor κ beyond the usual κ² turns an error in the slopes' own units into one of D·coef.
+      double error = noise * std::sqrt(size * gain) * gain;
+      // A step leaves at most this share of it, even if all the sums rounded alike.
+      const double share = noise * size * gain;
+      const bool pays = n >= kFewestRefinedRows * k && share <= kSlowestRefinement;
+      for (; error > kCoefficientTolerance && pays && readings < kMostReadings; ++readings)
+        error *= share;
+      if (!(error <= kCoefficientTolerance)) continue;
+    }
+    const Matrix multipliers = multipliers_for(factorisation, targets_);
+    for (int reading = 0; reading < readings; ++reading) refine(multipliers, factorisation, ridge);
+    Solution solution =
+        to_solution(factorisation, multipliers, readings > 0 ? Digits::extended : digits);
     solution.rank = n - model_.intercept;
-    if (ridge > 0) std::fill(solution.status.begin(), solution.status.end(), Status::determined);
+    if (ridge > 0) {
+      std::fill(solution.status.begin(), solution.status.end(), Status::determined);
+      solution.intercept_determined = true;
+    }
     for (Index t = 0; t < k; ++t) {
       solution.by_target(Solution::kRss, t) =
           square(ridge) * dot(multipliers, t, multipliers, t).hi;
@@ -128,23 +153,17 @@ std::optional<Solution> Dual::shorten(const Solution& basic) {
   const auto change = [&](Index j) {
     return basic.scaling.exponent[j] - data_.scaling().exponent[j];
   };
-  Matrix fitted = Matrix::zeros(n, k, Digits::extended);
-  for_slabs(Digits::extended, [&](Index first, const View& slab) {
-    for (Index j = first; j < first + slab.columns; ++j) {
-      for (Index t = 0; is_independent(basic.status[j]) && t < k; ++t) {
-        Extended slope = times_two_to(basic.coef.get(j, t), change(p + t) - change(j));
-        multiply(fitted.column_range(t, 1), Update::add, slab.column_range(j - first, 1),
-                 view_of(slope));
-      }
-    }
-  });
-  fitted = without_mean(fitted);
+  const Matrix slopes = Matrix::zeros(p, k, Digits::extended);
+  for (Index j = 0; j < p; ++j) {
+    for (Index t = 0; is_independent(basic.status[j]) && t < k; ++t)
+      slopes.set(j, t, times_two_to(basic.coef.get(j, t), change(p + t) - change(j)));
+  }
+  const Matrix fitted = without_mean(fitted_rows(data_, slopes, nullptr, workers_));
 
   // The columns have settled the rank. If it is full, no row may be set aside for its rounding.
   const Factorisation factorisation =
-      factorise(0, basic.rank == n - model_.intercept ? 0 : stored_unit_);
-  const Matrix multipliers(n, k, Digits::extended);
-  factorisation.solve(multipliers, fitted, Matrix::zeros(1, k, Digits::extended));
+      factorise(0, basic.rank == n - model_.intercept ? 0 : stored_unit_, false);
+  const Matrix multipliers = multipliers_for(factorisation, fitted);
   const Matrix misfit = Matrix::copy_of(fitted, Digits::extended);
   multiply(misfit, Update::subtract, factorisation.gram(), multipliers);
   for (Index t = 0; t < k; ++t) {
@@ -166,14 +185,8 @@ std::optional<Solution> Dual::shorten(const Solution& basic) {
 Solution Dual::to_solution(const Factorisation& factorisation, const View& multipliers,
                            Digits digits) {
   const Index p = table_.features(), k = table_.targets();
-  const Matrix balanced = without_mean(multipliers), by_row = transposed(balanced);
-  const Matrix slopes = Matrix::zeros(k, p, digits);
-  for_slabs(digits, [&](Index first, const View& slab) {
-    workers_.for_ranges(slab.columns, kBlock, [&](Index j, Index count) {
-      multiply(slopes.column_range(first + j, count), Update::assign, by_row,
-               slab.column_range(j, count));
-    });
-  });
+  const Matrix balanced = without_mean(multipliers), slopes(p, k, digits);
+  const Matrix fitted = fitted_rows(data_, slopes, &balanced, workers_);
 
   Solution solution;
   solution.model = model_;
@@ -182,21 +195,19 @@ Solution Dual::to_solution(const Factorisation& factorisation, const View& multi
   solution.weight = data_.weight().hi;
   solution.status.assign(p, Status::dependent);
   solution.intercept_determined = false;
-  solution.holds_constant = model_.intercept;
+  solution.holds_constant = model_.intercept || data_.has_constant_feature();
   solution.inverse_norm = factorisation.inverse_norm();
   solution.gram = factorisation.gram();
   solution.through_rows = true;
-  solution.coef = Matrix::copy_of(transposed(slopes), Digits::extended);
+  solution.coef = Matrix::copy_of(slopes, Digits::extended);
   solution.by_target = Matrix::zeros(Solution::kTargetRows, k, Digits::extended);
 
-  const Matrix residuals = Matrix::copy_of(targets_, Digits::extended),
-               centred = without_mean(targets_);
-  multiply(residuals, Update::subtract, products_, balanced);
+  const Matrix varying = solution.holds_constant ? less_mean(targets_) : targets_;
   for (Index t = 0; t < k; ++t) {
-    solution.by_target.set(Solution::kTotalSquare, t, dot(centred, t, centred, t));
+    solution.by_target.set(Solution::kTotalSquare, t, dot(varying, t, varying, t));
     if (!model_.intercept) continue;
-    solution.by_target.set(Solution::kLevel, t,
-                           dot(data_.roots(), 0, residuals, t) / data_.weight());
+    const Extended total = dot(data_.roots(), 0, targets_, t) - dot(data_.roots(), 0, fitted, t);
+    solution.by_target.set(Solution::kLevel, t, total / data_.weight());
   }
   return solution;
 }

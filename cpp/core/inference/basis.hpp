@@ -2,13 +2,13 @@
 // columns' own coordinates they would lose κ² of their digits.
 #pragma once
 
-#include "core/solve/solution.hpp"
+#include "core/inference/condition.hpp"
 
 namespace fast_ols {
 
 class Basis {
  public:
-  // A solution through X·Xᵀ has none.
+  // A solution through X·Xᵀ has none. The matrices are float64 where that keeps ten digits.
   Basis(const Solution& solution, Workers& workers);
 
   Index size() const { return to_unit_.columns; }  // the rank, counting the intercept
@@ -32,7 +32,7 @@ class Basis {
   const std::vector<double>& column_squares() const { return column_squares_; }
 
  private:
-  void describe_fit(const Solution& solution, const View& triangle);
+  void describe_fit(const Solution& solution, const std::vector<Index>& kept, const View& triangle, Workers& workers);
 
   Matrix to_unit_;
   std::vector<Index> heights_;  // of the nonzero part of each of its columns
@@ -45,9 +45,5 @@ class Basis {
 // For each row, [1, x - centre] in the basis's coordinates. Values are not checked.
 void unit_coordinates(const Table& table, const Solution& solution, const Basis& basis, Rows rows,
                       const View& out, Workers& workers);
-
-// The condition number of the independent columns, scaled to unit norm; or of X in its own units,
-// for a solution through X·Xᵀ. Good to about two digits.
-double condition_number(const Solution& solution, Workers& workers);
 
 }  // namespace fast_ols

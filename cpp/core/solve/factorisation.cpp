@@ -48,7 +48,7 @@ Factorisation::Factorisation(Matrix gram, const std::vector<double>& tolerance, 
   }
   inverse_ = {};
   factor_ = {};
-  ldlt_.emplace(gram_, Digits::extended, RankRule(tolerance, most_rank), workers);
+  ldlt_.emplace(gram_, RankRule(tolerance, most_rank), workers);
   inverse_norm_ = estimate_inverse_norm(gram_.hi, gram_.stride + 1);
 }
 

@@ -33,10 +33,10 @@ double error_per_amplification(const Exposure& exposure, Index features) {
 
 double noise_of(Precision precision, Index features) {
   if (precision == Precision::extended) return square(kExtendedResolution);
-  const bool single = precision == Precision::float32;
-  const Index terms = longest_panel(precision, features) / (kernels().lanes << single);
-  return std::max(kLeastSumRoundoffs, kRoundoffsPerTerm * static_cast<double>(terms)) *
-         (single ? kSingleRoundoff : kRoundoff);
+  if (precision == Precision::float32) return kStripSumRoundoffs * kSingleRoundoff;
+  const Index terms = longest_panel(precision, features) / kernels().lanes;
+  const double least = takes_strips(precision, features) ? kStripSumRoundoffs : kLeastSumRoundoffs;
+  return std::max(least, kRoundoffsPerTerm * static_cast<double>(terms)) * kRoundoff;
 }
 
 Assessment assess_features(const Solver& solver, const Exposure& exposure) {

@@ -1,4 +1,4 @@
-// XᵀX = L·D·Lᵀ in column order, blocked and threaded, in float64 or double-double.
+// XᵀX = L·D·Lᵀ in column order, blocked and threaded, in double-double.
 #pragma once
 
 #include "core/solve/rank.hpp"
@@ -9,9 +9,8 @@ namespace fast_ols {
 class Ldlt {
  public:
   // Reads the lower triangle. A dependent column is passed over: solutions are zero there.
-  Ldlt(const View& gram, Digits digits, RankRule rule, Workers& workers);
+  Ldlt(const View& gram, RankRule rule, Workers& workers);
 
-  Digits digits() const { return digits_of(factors_); }
   bool is_dependent(Index j) const { return inverse_pivots_(j) == 0; }
   Extended inverse_pivot(Index j) const { return inverse_pivots_.get(j); }
   // The squared residual of column j on the independent columns before it.

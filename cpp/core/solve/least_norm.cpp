@@ -129,7 +129,7 @@ Matrix shortening_steps(const NullSpace& null, const Solution& solution, Workers
   std::vector<double> tolerance(size);
   for (Index d = 0; d < size; ++d) tolerance[d] = kRoundoff * 8 * std::sqrt(gram(d, d));
   const Matrix steps = product(rows, slopes);
-  Ldlt(gram, Digits::extended, RankRule(tolerance, size), workers).solve(steps);
+  Ldlt(gram, RankRule(tolerance, size), workers).solve(steps);
   for (Index t = 0; t < k; ++t) {
     for (Index d = 0; d < size; ++d) steps.set(d, t, times_two_to(steps.get(d, t), -shift[d]));
   }
@@ -171,7 +171,9 @@ void take_least_norm(Solution& solution, const Moments& system, const Factorisat
     const double affordable =
         std::sqrt(unit) * size + std::min(100 * anyway, std::cbrt(unit) * size);
     for (Index d = 0; d < null.size(); ++d) {
-      if (!(std::abs(steps(d, t)) * cost[d] <= affordable)) steps.set(d, t, {});
+      if (std::abs(steps(d, t)) * cost[d] <= affordable) continue;
+      steps.set(d, t, {});
+      solution.least_norm = false;
     }
   }
   multiply(solution.coef, Update::subtract, null.vectors(), steps);

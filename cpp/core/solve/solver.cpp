@@ -108,6 +108,10 @@ Solution Solver::finish(double noise, Workers& workers) && {
   solution.weight = system_.weight().hi;
   solution.inverse_norm = factorisation_.inverse_norm();
   solution.gram = factorisation_.gram();
+  // A factor of other sums, or with gaps, would not give the bits that a saved fit's does.
+  const Float64Factor& factor = factorisation_.float64_factor();
+  if (!factor.of_other_sums && solution.inverse_norm <= kFloat64InverseNorm)
+    solution.cholesky = factor.cholesky;
   solution.mean_remainders = system_.products.share(system_.products.block(0, 1, 1, p));
   if (!solution.model.intercept) solution.about_mean = about_mean();
   solution.holds_constant = solution.model.intercept || spans_constant(noise);
@@ -118,6 +122,7 @@ Solution Solver::finish(double noise, Workers& workers) && {
                                                                              : Status::dependent;
     solution.rank += solution.status[j] == Status::determined;
   }
+  if (solution.rank < p) solution.cholesky = nullptr;
   if (solution.model.collinear == Collinear::min_norm) {
     take_least_norm(solution, system_, factorisation_, tolerance_, workers);
   }

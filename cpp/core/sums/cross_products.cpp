@@ -5,11 +5,12 @@
 #include "core/sums/many_targets.hpp"
 #include "core/sums/panel_products.hpp"
 #include "core/sums/sparse_products.hpp"
+#include "core/sums/strip_sums.hpp"
 
 namespace fast_ols {
 namespace {
 
-// Up to this many features each thread sums whole triangles. Beyond it there are only a few.
+// Up to this many features each thread sums whole triangles of dot products. Beyond it there are only a few.
 constexpr Index kNarrowFeatures = 320;
 // Columns in a block of a shared triangle, and targets taken at a time.
 constexpr Index kBlockColumns = 96, kBlockTargets = 96;
@@ -148,7 +149,36 @@ Sums split_shares(const Pass& pass, Workers& workers) {
   return sums[0];
 }
 
+class RowReader : public PanelReader {
+ public:
+  RowReader(const Pass& pass, Index most)
+      : pass_(pass), panel_(pass.table, pass.plan, pass.target_range(), most) {}
+
+  View read(Range rows, Tally& tally) override {
+    const Pass part = pass_.part(rows.first, rows.count);
+    tally = panel_.read(part.rows, part.adjustments);
+    return panel_.values();
+  }
+
+  Upcoming upcoming(Range rows) override {
+    if (rows.count == 0) return {};
+    return panel_.upcoming(pass_.rows.part(rows.first, rows.count), kStripPieceBytes);
+  }
+
+ private:
+  const Pass& pass_;
+  ProductPanel panel_;
+};
+
+Sums by_strips(const Pass& pass, Workers& workers) {
+  const auto make_reader = [&](Index most) { return std::make_unique<RowReader>(pass, most); };
+  return sum_strips({pass.rows.count, pass.panel_columns(), pass.leading(), false, make_reader},
+                    pass.plan.precision, workers);
+}
+
 Sums run(const Pass& pass, Workers& workers) {
+  if (!pass.targets_only && pass.rows.count > 0 && takes_strips(pass.plan.precision, pass.features))
+    return by_strips(pass, workers);
   const bool wide = !pass.targets_only && pass.table.features() > kNarrowFeatures;
   return wide ? split_shares(pass, workers) : split_rows(pass, workers);
 }

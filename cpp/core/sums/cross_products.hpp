@@ -42,7 +42,14 @@ inline void add_sums(Sums& total, const Sums& part) {
 // sums' error grows with the square of the length.
 inline Index longest_panel(Precision precision, Index features) {
   if (precision == Precision::extended) return 128;
-  return precision == Precision::float32 || features <= 10 ? 512 : 256;
+  return features <= 10 ? 512 : 256;
+}
+
+// Whether XᵀX is summed from strips, or else as dot products, which waste less on few columns.
+inline bool takes_strips(Precision precision, Index features) {
+  constexpr Index kFewestFeatures = 128;
+  return precision == Precision::float32 ||
+         (precision == Precision::float64 && features >= kFewestFeatures);
 }
 
 // The bits depend on the rows and the plan, and not on the number of threads.

@@ -8,18 +8,9 @@ ProductPanel::ProductPanel(const Table& table, const Plan& plan, Range targets, 
       panel_(table, plan.scaling, targets, capacity, digits_of(plan.precision), plan.missing) {
   const Index columns = 1 + table.features() + targets.count;
   if (plan.precision == Precision::extended) work_ = Matrix(columns, 1, Digits::float64);
-  if (plan.precision == Precision::float32) {
-    work_ = Matrix(round_up(capacity, 2 * kRowMultiple) / 2, columns, Digits::float64);
-  }
 }
 
 Tally ProductPanel::read(Rows rows, Adjustments adjustments, const Revision& revise) {
-  if (plan_.precision == Precision::float32) {
-    return panel_.read_rounded(
-        rows, adjustments,
-        {reinterpret_cast<float*>(work_.hi), round_up(rows.count, 2 * kRowMultiple), work_.columns,
-         2 * work_.stride});
-  }
   const Tally tally = panel_.read(rows, adjustments);
   if (!plan_.guess.empty()) {
     panel_.keep_remainders();
@@ -60,14 +51,8 @@ bool ProductPanel::add_products(const Patch& patch, const View& total, const Vie
                        .right_bounds = nullptr,
                        .upcoming = upcoming};
   };
-  if (plan_.precision == Precision::float32) {
-    const auto* narrow = reinterpret_cast<const float*>(work_.hi);
-    const Index rows = round_up(values.rows, 2 * kRowMultiple);
-    kernels().products_single(job(narrow, narrow, rows, 2 * work_.stride));
-    return true;
-  }
   Products<double> squares = job(values.hi, values.hi, values.rows, values.stride);
-  if (plan_.precision == Precision::float64) {
+  if (plan_.precision != Precision::extended) {
     kernels().products_double(squares);
     return true;
   }

@@ -65,16 +65,18 @@ class ProductPanel {
  public:
   ProductPanel(const Table& table, const Plan& plan, Range targets, Index capacity);
 
-  // `revise` may change the values, after the guess is taken off. It needs float64 or more.
+  // `revise` may change the values, after the guess is taken off.
   using Revision = std::function<void(const View&)>;
   Tally read(Rows rows, Adjustments adjustments, const Revision& revise = {});
 
   // Takes X·slopes(·, d) from feature `columns[d]` of the extended panel just read.
   void leave_residuals(const std::vector<Index>& columns, const View& slopes);
 
-  Upcoming upcoming(Rows rows) {
-    const Index size = plan_.precision == Precision::float32 ? sizeof(float) : sizeof(double);
-    return panel_.upcoming(rows, panel_.values().rows * size);
+  const View& values() const { return panel_.values(); }
+
+  // By default, in pieces as long as the columns just read.
+  Upcoming upcoming(Rows rows, Index piece_bytes = 0) {
+    return panel_.upcoming(rows, piece_bytes ? piece_bytes : values().rows * sizeof(double));
   }
 
   // Adds the patch's extended products to `total`, and its rounded ones to `partial`, which the
@@ -87,7 +89,7 @@ class ProductPanel {
   const Plan& plan_;
   Range targets_;
   Panel panel_;
-  Matrix work_;  // the columns' bounds in extended precision, or the panel as float32
+  Matrix work_;  // the columns' bounds in extended precision
 };
 
 // One thread's way of adding up the products of any number of rows.

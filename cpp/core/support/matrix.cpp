@@ -143,8 +143,17 @@ Matrix random_start(Index rows, Index columns) {
 Matrix principal_part(const View& symmetric, const std::vector<Index>& indices) {
   const Index size = std::ssize(indices);
   const Matrix result(size, size, digits_of(symmetric));
+  // Most indices follow their neighbours, so they are copied in runs.
+  std::vector<Index> starts;
+  for (Index i = 0; i < size; ++i) {
+    if (i == 0 || indices[i] != indices[i - 1] + 1) starts.push_back(i);
+  }
+  starts.push_back(size);
   for (Index j = 0; j < size; ++j) {
-    for (Index i = 0; i < size; ++i) result.set(i, j, symmetric.get(indices[i], indices[j]));
+    for (std::size_t run = 0; run + 1 < starts.size(); ++run) {
+      const Index i = starts[run], count = starts[run + 1] - i;
+      copy(result.block(i, j, count, 1), symmetric.block(indices[i], indices[j], count, 1));
+    }
   }
   return result;
 }
