@@ -141,7 +141,8 @@ FAST_OLS_INLINE void add_three_terms(OuterTile<T, Vectors, Columns>& tile, const
     FAST_OLS_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       const V first = sum_now(a[0][v], b1), second = sum_now(a[1][v], b0);
-      if constexpr (kInterleaved) add_product(tile.sums[j][v], a[2][v], right[2 * kStride + j] - V{});
+      if constexpr (kInterleaved)
+        add_product(tile.sums[j][v], a[2][v], right[2 * kStride + j] - V{});
       add_product(tile.sums[j][v], first, second);
     }
   }

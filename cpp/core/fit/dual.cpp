@@ -43,7 +43,8 @@ void Dual::form_gram(Digits digits) {
     for (Index i = 0; i < n; ++i) trace = trace + gram_.get(i, i);
     // It leaves the direction r singular. No right-hand side has a part along it, so any
     // eigenvalue may stand there, and the mean of the others changes neither extreme.
-    const double filler = n > 1 && trace.hi > 0 ? trace.hi / static_cast<double>(n - 1) : model_.ridge == 0;
+    const double filler =
+        n > 1 && trace.hi > 0 ? trace.hi / static_cast<double>(n - 1) : model_.ridge == 0;
     const Extended half = times_two_to(along + extended(filler), -1) / weight;
     for (Index i = 0; i < n; ++i) {
       sides.set(i, 0, roots.get(i));
@@ -121,7 +122,8 @@ std::optional<Solution> Dual::solve() {
       const double gain =
           std::max(factorisation.inverse_norm(), factorisation.inverse_norm(squares_.data()));
       const double noise = kStripSumRoundoffs * kRoundoff, size = static_cast<double>(n);
-      // One factor κ beyond the usual κ² turns an error in the slopes' own units into one of D·coef.
+      // One factor κ beyond the usual κ² turns an error in the slopes' own units into one of
+      // D·coef.
       double error = noise * std::sqrt(size * gain) * gain;
       // A step leaves at most this share of it, even if all the sums rounded alike.
       const double share = noise * size * gain;

@@ -32,7 +32,8 @@ class Basis {
   const std::vector<double>& column_squares() const { return column_squares_; }
 
  private:
-  void describe_fit(const Solution& solution, const std::vector<Index>& kept, const View& triangle, Workers& workers);
+  void describe_fit(const Solution& solution, const std::vector<Index>& kept, const View& triangle,
+                    Workers& workers);
 
   Matrix to_unit_;
   std::vector<Index> heights_;  // of the nonzero part of each of its columns

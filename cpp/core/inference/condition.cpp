@@ -105,12 +105,14 @@ double condition_number(const Solution& solution, Workers& workers, double n_obs
     norms[i] = std::sqrt(factor.gram()(i, i));
     inverse_norms[i] = 1 / norms[i];
   }
-  const double inverse = largest_eigenvalue(size, kShare, workers, [&](const View& out, const View& x) {
-    scale_rows(out, x, norms);
-    factor.solve(out);
-    scale_rows(out, out, norms);
-  });
-  return std::max(1.0, std::sqrt(scaled_norm(factor.gram(), inverse_norms, kShare, workers) * inverse));
+  const double inverse =
+      largest_eigenvalue(size, kShare, workers, [&](const View& out, const View& x) {
+        scale_rows(out, x, norms);
+        factor.solve(out);
+        scale_rows(out, out, norms);
+      });
+  return std::max(1.0,
+                  std::sqrt(scaled_norm(factor.gram(), inverse_norms, kShare, workers) * inverse));
 }
 
 }  // namespace fast_ols

@@ -11,9 +11,11 @@ constexpr Index kSubstitutionBlock = 16;
 }  // namespace
 
 Ldlt::Ldlt(const View& gram, RankRule rule, Workers& workers)
-    : factors_(Matrix::copy_of(gram, Digits::extended)), inverse_pivots_(gram.rows, 1, Digits::extended) {
+    : factors_(Matrix::copy_of(gram, Digits::extended)),
+      inverse_pivots_(gram.rows, 1, Digits::extended) {
   const Index size = gram.rows;
-  const Matrix scaled(size, std::min(kBlock, size), Digits::extended);  // the block's columns of L·D
+  const Matrix scaled(size, std::min(kBlock, size),
+                      Digits::extended);  // the block's columns of L·D
   for (Index first = 0; first < size; first += kBlock) {
     const Index width = std::min(kBlock, size - first), rest = first + width;
     factor_block(first, scaled.column_range(0, width), rule);

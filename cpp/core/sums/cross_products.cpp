@@ -10,7 +10,8 @@
 namespace fast_ols {
 namespace {
 
-// Up to this many features each thread sums whole triangles of dot products. Beyond it there are only a few.
+// Up to this many features each thread sums whole triangles of dot products. Beyond it there are
+// only a few.
 constexpr Index kNarrowFeatures = 320;
 // Columns in a block of a shared triangle, and targets taken at a time.
 constexpr Index kBlockColumns = 96, kBlockTargets = 96;

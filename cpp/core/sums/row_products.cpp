@@ -47,7 +47,7 @@ Matrix row_products(WideRows& data, Digits digits, Workers& workers) {
   const Index n = data.tally().rows;
   const auto make_reader = [&](Index most) { return std::make_unique<FeatureReader>(data, most); };
   const Matrix sums =
- sum_strips({data.features(), n, n, true, make_reader}, Precision::float64, workers).products;
+      sum_strips({data.features(), n, n, true, make_reader}, Precision::float64, workers).products;
   return sums.share(sums.row_range(0, n));
 }
 
@@ -63,7 +63,8 @@ Matrix fitted_rows(WideRows& data, const View& slopes, const View* multipliers, 
   PerSlot<Room> rooms(workers, tasks);
   const auto sum_task = [&](Index task, int slot) {
     Room& room = rooms.get(slot);
-    if (room.block.empty()) room = {data.make_block(width, digits), {width, n, digits}, {n, k, digits}};
+    if (room.block.empty())
+      room = {data.make_block(width, digits), {width, n, digits}, {n, k, digits}};
     const Matrix total = Matrix::zeros(n, k, Digits::extended);
     for (Index first = task * step; first < std::min(p, (task + 1) * step); first += kBlock) {
       const Index count = std::min(kBlock, p - first);

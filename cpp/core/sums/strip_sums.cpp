@@ -1,5 +1,6 @@
-// Rows are added up in four levels, each short, so that the rounding stays that of kStripSumRoundoffs:
-// a panel in registers, a slab of panels, a chunk of slabs in float64, and the chunks in double-double.
+// Rows are added up in four levels, each short, so that the rounding stays that of
+// kStripSumRoundoffs: a panel in registers, a slab of panels, a chunk of slabs in float64, and the
+// chunks in double-double.
 #include "core/sums/strip_sums.hpp"
 
 #include "kernels/cpu.hpp"
@@ -76,14 +77,13 @@ class StripSums {
         layout_(source, precision),
         workers_(workers),
         chunks_(count_steps(source.rows, layout_.chunk_rows)),
-        sums_{Matrix(source.leading + 1, source.columns, Digits::extended),
-              {}} {}
+        sums_{Matrix(source.leading + 1, source.columns, Digits::extended), {}} {}
 
   Sums run() && {
     const Index threads = workers_.slots(std::max(chunks_, layout_.tiles()));
     // Passing strips between cores is slow, so threads take whole chunks if there are enough.
-    const bool own = layout_.tile_bytes() <= kOwnTileBytes &&
-                     5 * chunks_ >= 4 * round_up(chunks_, threads);
+    const bool own =
+        layout_.tile_bytes() <= kOwnTileBytes && 5 * chunks_ >= 4 * round_up(chunks_, threads);
     own ? sum_chunks_apart(threads) : sum_chunks_together();
     return std::move(sums_);
   }
@@ -190,12 +190,14 @@ class StripSums {
         const Range rows = part(chunk(index), first, layout_.slab_rows());
         const Index panels = count_steps(rows.count, layout_.panel_rows);
         workers_.for_each(panels, [&](Index panel, int slot) {
-          tallies[panel] = fill(*rooms.get(slot, source_, layout_, false).reader, slab, rows, panel);
+          tallies[panel] =
+              fill(*rooms.get(slot, source_, layout_, false).reader, slab, rows, panel);
         });
         for (Index panel = 0; panel < panels; ++panel) tally += tallies[panel];
         workers_.for_each(std::ssize(tasks), [&](Index task, int) {
           Fetches none;
-          multiply_group(slab, panels, first == 0, tiles, tasks[task].first, tasks[task].second, none);
+          multiply_group(slab, panels, first == 0, tiles, tasks[task].first, tasks[task].second,
+                         none);
         });
       }
       sums_.tally += tally;
@@ -224,7 +226,8 @@ class StripSums {
     for (Index c = 0; c < tile.columns; ++c) {
       const View column = tile.column_range(c, 1);
       if (height > 0) kernels().add(columns.block(top, c, std::min(height, c + 1), 1), column);
-      if (first + c >= leading) kernels().add(columns.block(leading, c, 1, 1), column.row_range(c, 1));
+      if (first + c >= leading)
+        kernels().add(columns.block(leading, c, 1, 1), column.row_range(c, 1));
     }
   }
 

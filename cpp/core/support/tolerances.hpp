@@ -12,8 +12,8 @@ constexpr double kHalfRoundoff = 0x1p-11;
 constexpr double kLeastSumRoundoffs = 16;
 constexpr double kRoundoffsPerTerm = 0.25;
 
-// Sums from strips take 64 additions in a run, 4 runs in a slab and 16 slabs in float64, which makes
-// 21 roundoffs at that rate. Paired rows round their two factors as well.
+// Sums from strips take 64 additions in a run, 4 runs in a slab and 16 slabs in float64, which
+// makes 21 roundoffs at that rate. Paired rows round their two factors as well.
 constexpr double kStripSumRoundoffs = 24;
 
 // The promises: the error of the coefficients, and relative errors of rss and of variances.
