@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 from exact import assert_promise, exact_fit
 from pieces import HARD, ROBUST, X_NAMES, assert_same_fit, hard_problem, panel
+from sklearn.linear_model import Lasso, LinearRegression
 
 import fast_ols
 from fast_ols import fit_stream
@@ -113,6 +114,25 @@ def test_robust_errors_across_batches(frame, errors, weight_type):
     source = [frame[:0], *cut(frame), frame[:0]]
     options = {"weights": "w", "weight_type": weight_type, "missing": "drop"}
     assert_as_in_memory(source, frame, y=["y", "z"], **options, **errors)
+
+
+def test_penalties_in_one_read(frame):
+    options, x = {"lasso": 300.0, "positive": True}, X_NAMES
+    expected = LinearRegression(positive=True).fit(frame[x], frame.y).coef_
+    total = sum(fast_ols.Accumulator().update(part[x], part.y) for part in cut(frame))
+    np.testing.assert_allclose(total.fit(positive=True).coef, expected, atol=1e-9)
+    expected = Lasso(300 / (2 * len(frame)), positive=True, tol=1e-12).fit(frame[x], frame.y).coef_
+    for fit in (total.fit(**options), fit_stream(iter(cut(frame)), y="y", x=x, **options)):
+        np.testing.assert_allclose(fit.coef, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(("noise", "expected"), [(1e-13, 2), (1e-3, 1)])
+def test_only_a_close_fit_is_read_again_for_its_residuals(rng, noise, expected):
+    X, reads = rng.standard_normal((60, 3)), []
+    frame = pd.DataFrame(X).assign(y=X @ [1, -2, 3] + noise * rng.standard_normal(60))
+    fit = fit_stream(lambda: reads.append(1) or cut(frame, 7), y="y")
+    assert_promise(fit, exact_fit(X, frame.y.to_numpy()))
+    assert len(reads) == expected
 
 
 def test_a_constant_column_passes_for_the_same_in_other_batches(frame):

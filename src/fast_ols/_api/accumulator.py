@@ -97,6 +97,8 @@ class Accumulator:
         *,
         intercept: bool = True,
         ridge: float = 0.0,
+        lasso: float = 0.0,
+        positive: bool = False,
         collinear: Collinear = "min_norm",
         columns: Iterable[str | int] | None = None,
         cov: None = None,
@@ -113,7 +115,14 @@ class Accumulator:
                 "Robust and clustered errors need the rows, and an Accumulator does not keep them. "
                 "Use fit_stream, which reads its source twice."
             )
-        options = replace(self._options, intercept=intercept, ridge=ridge, collinear=collinear)
+        options = replace(
+            self._options,
+            intercept=intercept,
+            ridge=ridge,
+            lasso=lasso,
+            positive=positive,
+            collinear=collinear,
+        )
         totals = self._totals
         if totals is None or totals.moments.rows + totals.moments.dropped == 0:
             raise ValueError("This Accumulator has no rows of positive weight. Call update first.")

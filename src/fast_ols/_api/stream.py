@@ -21,6 +21,8 @@ def fit_stream(
     weights: str | None = None,
     weight_type: WeightType = "analytic",
     ridge: float = 0.0,
+    lasso: float = 0.0,
+    positive: bool = False,
     cov: Cov = None,
     cluster: str | Sequence[str] | None = None,
     lags: int | None = None,
@@ -45,6 +47,7 @@ def fit_stream(
     The other options are those of `fit`.
     """
     options = Options(
+        lasso=lasso, positive=positive,
         intercept=intercept, weight_type=weight_type, ridge=ridge, cov=cov, lags=lags,
         missing=missing, collinear=collinear, precision=precision, threads=threads,
         clustered=cluster is not None,

@@ -37,7 +37,9 @@ class Totals:
         if not data.x.categories:
             return cls(_accumulate(data, options, first_row), data.layout)
         own = _with_own_levels(data, options, first_row)
-        return cls(_accumulate(own, options, first_row), own.layout, declared_order(data.x))
+        # Levels add up to a constant, so float64 sums would be judged unsound, after a long solve.
+        moments = _accumulate(own, options.extended, first_row)
+        return cls(moments, own.layout, declared_order(data.x))
 
     def __add__(self, other: "Totals") -> "Totals":
         """Named features are matched by name, levels by label, and other columns by position."""
