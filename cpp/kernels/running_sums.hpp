@@ -1,6 +1,7 @@
 // Cross-products summed from a fixed row to each other row. A window is one of each direction.
 #pragma once
 
+#include "kernels/lane_jobs.hpp"
 #include "kernels/simd.hpp"
 
 namespace fast_ols {

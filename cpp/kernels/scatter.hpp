@@ -1,6 +1,7 @@
 // Adds each row's products to the sums of its own group. The columns lie along the lanes.
 #pragma once
 
+#include "kernels/lane_jobs.hpp"
 #include "kernels/simd.hpp"
 
 namespace fast_ols {

@@ -1,6 +1,7 @@
 // The sums of short groups of a few columns, each held whole in registers.
 #pragma once
 
+#include "kernels/lane_jobs.hpp"
 #include "kernels/simd.hpp"
 
 namespace fast_ols {

@@ -47,10 +47,8 @@ def test_any_options_give_each_groups_own_fit(seed, kernel):
         if counts[rows].sum() < p + options["intercept"]:
             assert_blank(fits, i, counts[rows].sum())
         else:
-            # `fit` gives no standard errors if the distinct rows are fewer than the parameters.
-            errors = np.count_nonzero(counts[rows]) > p
             weights = None if w is None else w[rows]
-            assert_as_fit(fits, i, X[rows], Y[rows], weights=weights, errors=errors, **options)
+            assert_as_fit(fits, i, X[rows], Y[rows], weights=weights, **options)
 
 
 @pytest.mark.parametrize("kind", MARKETS)

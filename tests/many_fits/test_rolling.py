@@ -54,7 +54,7 @@ def test_any_options_give_each_windows_own_fit(seed, kernel):
         else:
             weights = w[rows] * 0.5 ** (ages / (halflife or np.inf))
             assert_as_fit(
-                fits, i, X[rows], Y[rows], weights=weights, errors=not halflife, **options
+                fits, i, X[rows], Y[rows], weights=weights, decays=bool(halflife), **options
             )
         for after in np.flatnonzero(labels[i + 1 :] == labels[i])[:1] + i + 1:
             expected = X[after] @ fits.coef[i] + fits.intercept[i]
@@ -79,7 +79,7 @@ def test_decay_keeps_the_promise(rng, kind, halflife):
     fits = quietly(fit_rolling, X, y, None, halflife=halflife)
     for i in rng.integers(5, 900, 4):
         weights = 0.5 ** (np.arange(i, -1, -1) / halflife)
-        assert_exact(fits, i, X[: i + 1], y[: i + 1], weights=weights, errors=False)
+        assert_exact(fits, i, X[: i + 1], y[: i + 1], weights=weights, decays=True)
 
 
 @pytest.mark.parametrize(("window", "halflife"), [(2500, None), (None, None), (None, 50)])
@@ -93,7 +93,7 @@ def test_a_close_fit_of_terms_that_cancel(rng, window, halflife, intercept, gap,
     for i in (2520, 2599):
         rows = np.arange(i + 1)[-(window or i + 1) :]
         weights = 0.5 ** ((i - rows) / (halflife or np.inf))
-        options = {"weights": weights, "intercept": intercept, "errors": not halflife}
+        options = {"weights": weights, "intercept": intercept, "decays": bool(halflife)}
         assert_exact(fits, i, X[rows], y[rows], **options)
 
 
@@ -185,14 +185,18 @@ def test_nanoseconds_are_not_rounded(rng):
         (2.5, {}, "integer"),
         (True, {}, "a number, a duration or None"),
         (5, {"min_obs": 6}, "only 5 rows"),
-        (5, {"times": DAYS}, "must be a duration"),
+        (2.5, {"times": DAYS}, "integer"),
+        ("3D", {"times": DAYS, "halflife": 2}, "halflife must be one too"),
+        ("0mo", {"times": DAYS}, "positive"),
+        ("12M", {"times": DAYS}, "Write months as"),
         (np.timedelta64(5, "D"), {}, "times= must give"),
-        (np.timedelta64(1, "M"), {"times": DAYS}, "no fixed length"),
+        (None, {"times": DAYS, "halflife": "1mo"}, "no fixed length"),
         (np.timedelta64("NaT", "D"), {"times": DAYS}, "positive"),
         (None, {"times": DAYS[::-1]}, "row 1 is earlier than row 0"),
         (None, {"times": DAYS[:9]}, "times has 9"),
         (None, {"times": DAYS.astype(str)}, "Parse text"),
-        (None, {"times": [*range(9), np.nan]}, "missing or infinite in row 9"),
+        (None, {"times": [*range(9), np.nan]}, "missing in row 9"),
+        (None, {"times": [*range(9), np.inf], "missing": "drop"}, "infinite in row 9"),
         (None, {"halflife": -1}, "positive"),
         (None, {"halflife": 3, "weight_type": "frequency"}, "no counts"),
         (5, {"weights": [1] * 9 + [np.nan]}, "weights has a missing value"),

@@ -22,12 +22,12 @@ def assert_blank(fits, i, n_obs):
         assert np.isnan(getattr(fits, name)[i]).all()
 
 
-def assert_as_fit(fits, i, X, y, *, errors=True, **options):
+def assert_as_fit(fits, i, X, y, *, decays=False, **options):
     """For data of moderate conditioning, dependent columns included."""
     fit = quietly(fast_ols.fit, X, y, **options)
     assert (fits.n_obs[i], fits.rank[i], fits.df_resid[i]) == (fit.n_obs, fit.rank, fit.df_resid)
-    names = ["coef", "intercept", "r2", "adj_r2", "sigma", "rss"]
-    if errors and not options.get("ridge"):
+    names = ["coef", "intercept", "r2", "rss", *["adj_r2", "sigma"] * (not decays)]
+    if not decays and not options.get("ridge"):
         names += ["stderr", "intercept_stderr"]
     for name in names:
         np.testing.assert_allclose(
@@ -35,11 +35,13 @@ def assert_as_fit(fits, i, X, y, *, errors=True, **options):
         )
 
 
-def assert_exact(fits, i, X, y, *, errors=True, **options):
+def assert_exact(fits, i, X, y, *, decays=False, **options):
     """For independent columns."""
-    errors = errors and not options.get("ridge")
+    errors = not decays and not options.get("ridge")
     names = ["coef", "intercept", "sigma", "df_resid", *["stderr"] * errors]
     row = SimpleNamespace(**{name: getattr(fits, name)[i] for name in names})
+    if decays:
+        row.sigma = np.sqrt(fits.rss[i] / row.df_resid) if row.df_resid else np.nan
     exact = exact_fit(X, y, **options)
     assert fits.rank[i] == len(exact.coef) + options.get("intercept", True)
     assert_promise(row, exact, stderr_tolerance=1e-8 if errors else None, from_moments=True)

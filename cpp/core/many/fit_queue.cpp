@@ -2,14 +2,18 @@
 
 #include <cfenv>
 
+#include "core/many/decay.hpp"
+#include "core/many/probe.hpp"
 #include "core/solve/judge.hpp"
 
 namespace fast_ols {
 namespace {
 
-enum Note : Index { kRows, kRidge, kSound, kNotes };
-
-LaneTolerances lane_tolerances(Digits digits, Index features, Index terms) {
+LaneTolerances lane_tolerances(Digits digits, const Table& table, Index terms) {
+  const Index features = table.features();
+  double coarsest_unit = 0;
+  for (Index j = 0; j < features; ++j)
+    coarsest_unit = std::max(coarsest_unit, table.stored_unit(j));
   const bool exact = digits == Digits::extended;
   // The lanes also solve in the precision of their sums, which about doubles the noise.
   const double noise = 2 * std::max(noise_of(precision_of(digits), features),
@@ -21,6 +25,8 @@ LaneTolerances lane_tolerances(Digits digits, Index features, Index terms) {
           .rss_floor = exact ? kExtendedRssFloor : square(kRoundoff),
           .resolution = kExtendedResolution,
           .margin = kIndependenceMargin,
+          .sure_share = kSureShare,
+          .step_cost = kSureShare * std::sqrt(coarsest_unit),
           .smallest = kSmallestSquare,
           .largest = kLargestSquare,
           .zeros_are_exact = true};
@@ -37,16 +43,20 @@ FitQueue::FitQueue(const FitSet& fits, Digits digits, Workers& workers, Index te
       workers_(workers),
       packed_{fits.table.features(), fits.table.targets()},
       fields_(fits.fields()),
-      tolerances_(lane_tolerances(digits, packed_.features, terms)),
+      tolerances_(lane_tolerances(digits, fits.table, terms)),
+      probe_mix_(probe_mix(fits.categories ? packed_.features : 0)),
       sums_(slots(packed_.size(), digits)),
+      twice_decayed_(fits.freedoms ? slots(packed_.size(), digits) : Matrix()),
       records_(slots(fields_.size + packed_.targets)),
-      notes_(slots(kNotes)),
+      notes_(slots(LaneNotes::kCount)),
+      probes_(fits.categories ? slots(1 + packed_.features) : Matrix()),
       next_rows_(slots(fits.forecasts ? packed_.features : 0)),
       work_(SmallFits::work_size(packed_), 1, Digits::float64) {
   for (Index j = 0; j < packed_.features; ++j) stored_unit_.push_back(fits.table.stored_unit(j));
 }
 
-void FitQueue::start() {
+void FitQueue::start(KnownRelations relations) {
+  relations_ = relations;
   std::feclearexcept(FE_UNDERFLOW);
   tolerances_.zeros_are_exact = true;
 }
@@ -69,23 +79,29 @@ std::vector<Index> FitQueue::finish() {
 
 void FitQueue::solve() {
   workers_.checkpoint();
-  const Index count = std::ssize(pending_), size = fits_.record_size();
+  const Index count = std::ssize(pending_);
   const double ridge = fits_.model.ridge;
   for (Index i = 0; i < count; ++i) {
-    notes_(i, kRows) = static_cast<double>(pending_[i].rows);
-    notes_(i, kRidge) = ridge ? ridge / pending_[i].weight_scale : 0;
+    const PendingFit& pending = pending_[i];
+    notes_(i, LaneNotes::kRows) = static_cast<double>(pending.rows);
+    notes_(i, LaneNotes::kRidge) = ridge ? ridge / pending.weight_scale : 0;
+    notes_(i, LaneNotes::kWeightScale) = pending.weight_scale;
+    notes_(i, LaneNotes::kMass) = pending.mass;
     records_(i, fields_.n_obs) =
-        fits_.frequency ? tidy_count(sums_(i, 0)) : static_cast<double>(pending_[i].n_obs);
+        fits_.frequency ? tidy_count(sums_(i, 0)) : static_cast<double>(pending.n_obs);
   }
   // A square of exactly zero means a constant column, unless small squares have vanished.
   tolerances_.zeros_are_exact &= !std::fetestexcept(FE_UNDERFLOW);
   kernels().solve_small({.packed = packed_,
                          .sums = sums_.row_range(0, round_up(count, kRowMultiple)),
-                         .rows = notes_.column(kRows),
-                         .ridge = notes_.column(kRidge),
+                         .twice_decayed = twice_decayed_,
+                         .notes = notes_,
                          .records = records_,
-                         .sound = notes_.column(kSound),
+                         .probes = probes_,
+                         .probe_mix = probe_mix_.data(),
+                         .relations = relations_,
                          .intercept = fits_.model.intercept,
+                         .least_norm = fits_.model.collinear == Collinear::min_norm,
                          .stored_unit = stored_unit_.data(),
                          .tolerances = tolerances_,
                          .work = work_.hi});
@@ -93,25 +109,41 @@ void FitQueue::solve() {
   // Idle lanes hold other tasks' sums, which must have no say in what comes next.
   if (std::fetestexcept(FE_UNDERFLOW)) std::feclearexcept(FE_UNDERFLOW);
 
-  const View records = records_;
   for (Index i = 0; i < count; ++i) {
     const PendingFit& pending = pending_[i];
-    if (records(i, fields_.n_obs) < fits_.least_obs()) {
-      write_blank(fits_, pending, records(i, fields_.n_obs));
-    } else if (notes_(i, kSound)) {
-      fits_.notice(records(i, fields_.rank) < fits_.parameters() ||
-                   records(i, fields_.condition) > kWarnedCondition);
-      double* record = fits_.records + pending.record * size;
-      for (Index field = 0; field < size; ++field) record[field] = records(i, field);
-      for (Index t = 0; pending.weight_scale != 1 && t < packed_.targets; ++t) {
-        record[fields_.residual_norm + t] *= std::sqrt(pending.weight_scale);
-      }
+    const double n_obs = records_(i, fields_.n_obs);
+    const bool is_sound = notes_(i, LaneNotes::kSound);
+    if (n_obs < fits_.least_obs(pending) ||
+        (is_sound && fits_.has_decayed_away(pending, records_(i, fields_.rank)))) {
+      write_blank(fits_, pending, n_obs);
+    } else if (is_sound) {
+      write_record(i);
     } else {
       doubtful_.push_back(ids_[i]);
     }
   }
   pending_.clear();
   ids_.clear();
+}
+
+void FitQueue::write_record(Index slot) {
+  const PendingFit& pending = pending_[slot];
+  const View from = records_.row_range(slot, 1);
+  const Index size = fits_.record_size();
+  double* record = fits_.records + pending.record * size;
+  for (Index field = 0; field < size; ++field) record[field] = from(0, field);
+  fits_.note_findings(pending, from(0, fields_.rank), from(0, fields_.condition));
+  if (fits_.freedoms) {
+    for (Index t = 0; t < packed_.targets; ++t) {
+      record[fields_.residual_norm + t] *= std::sqrt(pending.weight_scale);
+    }
+    write_freedoms(fits_, pending, notes_(slot, LaneNotes::kFreedom),
+                   notes_(slot, LaneNotes::kTotalFreedom));
+  }
+  if (fits_.categories) {
+    hide_undetermined(fits_, pending.record, probes_.row_range(slot, 1),
+                      notes_(slot, LaneNotes::kInterceptDetermined));
+  }
 }
 
 // A doubtful fit's forecast is written again with its record.
@@ -132,6 +164,14 @@ void FitQueue::forecast(const View& records) {
       const Index next = pending_[i].next;
       if (next >= 0) fits_.forecasts[next * k + t] = records(i, fields_.level + t) + rise[i];
     }
+  }
+  for (Index i = 0; fits_.categories && i < x.rows; ++i) {
+    if (pending_[i].next < 0) continue;
+    ProbeReading reading(probes_(i, 0));
+    for (Index j = 0; j < p; ++j) {
+      reading.add(probes_(i, 1 + j), x(i, j), records(i, fields_.centre + j), stored_unit_[j]);
+    }
+    if (!reading.is_determined()) std::fill_n(fits_.forecasts + pending_[i].next * k, k, kNan);
   }
 }
 

@@ -2,11 +2,20 @@
 #pragma once
 
 #include "core/many/records.hpp"
+#include "core/many/relations.hpp"
 
 namespace fast_ols {
 
 // The lanes' work grows with p³ and leaves the cache. Wider fits go to the full solver.
 constexpr Index kMostLaneFeatures = 128;
+
+inline bool suits_lanes(const FitSet& fits) { return fits.table.features() <= kMostLaneFeatures; }
+
+// The relations that the float64 lanes may use, if they are to run.
+inline Relations find_relations(const FitSet& fits, Index count, Workers& workers) {
+  if (!suits_lanes(fits) || fits.reading.effort == Effort::extended) return {};
+  return {fits.table, fits.reading, fits.model, count, workers};
+}
 
 // Callers try float64, then double-double for the fits that come back doubtful, and then the full
 // solver for those that still do.
@@ -17,12 +26,17 @@ class FitQueue {
   // `terms` is the length of the float64 sums, if they are longer than those of a panel's lane.
   FitQueue(const FitSet& fits, Digits digits, Workers& workers, Index terms = 0);
 
-  // Call this before summing, as it starts to watch this thread for underflow.
-  void start();
+  // Call this before summing, as it starts to watch this thread for underflow. The relations must
+  // outlive the next `finish`.
+  void start(KnownRelations relations = {});
 
   Index room() const { return kSlots - std::ssize(pending_); }
   // Where the packed sums of the next fits go. A further vector of rows may be written to.
   View vacant_sums(Index count) const { return sums_.row_range(std::ssize(pending_), count); }
+  // The same with the decay squared, for a set that has `freedoms`.
+  View vacant_twice_decayed(Index count) const {
+    return twice_decayed_.row_range(std::ssize(pending_), count);
+  }
   // Sets the centres of [X y] for the next fits.
   void set_centres(const double* centres, Index count);
   // Or where those go, a row for each fit.
@@ -39,15 +53,17 @@ class FitQueue {
  private:
   void solve();
   void forecast(const View& records);
+  void write_record(Index slot);
 
   const FitSet& fits_;
   Workers& workers_;
   PackedSums packed_;
   FitFields fields_;
   LaneTolerances tolerances_;
-  std::vector<double> stored_unit_;
+  std::vector<double> stored_unit_, probe_mix_;
+  KnownRelations relations_{};
   // The targets' centres follow the records, whose last fields are the features'.
-  Matrix sums_, records_, notes_, next_rows_, work_;
+  Matrix sums_, twice_decayed_, records_, notes_, probes_, next_rows_, work_;
   std::vector<PendingFit> pending_;
   std::vector<Index> ids_, doubtful_;
 };

@@ -6,6 +6,7 @@
 #include "core/many/fit_queue.hpp"
 #include "core/many/shuffled_groups.hpp"
 #include "core/sums/panel_products.hpp"
+#include "core/sums/sparse_products.hpp"
 
 namespace fast_ols {
 namespace {
@@ -14,18 +15,24 @@ namespace {
 // `PanelSums` adds up between flushes.
 constexpr Index kMostLaneRows = 3072;
 constexpr Index kMostLaneTargets = 96;
+// A group with sparse columns is summed by its entries from this many dense products on. Longer
+// ones than this go to the full solver, which can share them among threads.
+constexpr Index kFewestSparseProducts = 1 << 20;
+constexpr Index kMostSparseLaneRows = 1 << 15;
 
-struct Groups {
-  const FitSet& fits;
-  const Partition& partition;
-  const std::int32_t* places;
+struct Groups : GroupSet {
   const std::vector<std::uint8_t>& fitted;
+  bool has_sparse_columns;
 
-  Index record(Index g) const { return places ? places[g] : g; }
+  bool suits_entries(Index g) const {
+    const Index p = fits.table.features();
+    return has_sparse_columns && (partition.size(g) * p * p >= kFewestSparseProducts ||
+                                  partition.size(g) > kMostLaneRows);
+  }
 
   bool suits_lanes(Index g) const {
-    return partition.size(g) <= kMostLaneRows && fits.table.features() <= kMostLaneFeatures &&
-           fits.table.targets() <= kMostLaneTargets;
+    return partition.size(g) <= (has_sparse_columns ? kMostSparseLaneRows : kMostLaneRows) &&
+           fast_ols::suits_lanes(fits) && fits.table.targets() <= kMostLaneTargets;
   }
 
   // In about the time that reading one cell takes.
@@ -36,15 +43,14 @@ struct Groups {
 
   void fit_whole(Index g, Effort effort, Workers& workers) const {
     const Rows rows = partition.rows(g);
-    PendingFit pending{record(g)};
-    if (!fits.frequency && static_cast<double>(rows.count) < fits.least_obs()) {
+    const PendingFit unread = pending(g, 0);
+    if (!fits.frequency && static_cast<double>(rows.count) < fits.least_obs(unread)) {
       const auto usable = usable_rows(fits.table, rows, fits.reading.missing, workers);
-      return write_blank(fits, pending, std::accumulate(usable.begin(), usable.end(), 0.0));
+      return write_blank(fits, unread, std::accumulate(usable.begin(), usable.end(), 0.0));
     }
     const Solution solution =
         fit_moments(fits.table, rows, {fits.reading.missing, effort}, fits.model, workers);
-    pending.n_obs = solution.tally.rows;
-    write_solution(fits, pending, solution, workers);
+    write_solution(fits, pending(g, solution.tally.rows), solution, workers);
   }
 };
 
@@ -65,7 +71,7 @@ class GroupLanes {
   std::vector<Index> fit(const std::vector<Index>& chosen) {
     const Partition& partition = groups_.partition;
     const Index count = std::ssize(chosen);
-    queue_.start();
+    queue_.start(groups_.relations);
     for (Index i = 0; i < count; ++i) {
       if (i % FitQueue::kSlots == 0) {
         read_first_rows(&chosen[i], std::min(FitQueue::kSlots, count - i));
@@ -73,15 +79,22 @@ class GroupLanes {
       const Rows rows = partition.rows(chosen[i]);
       choose_centre(rows, first_rows_.row_range(i % FitQueue::kSlots, 1));
       const Rows next = i + 1 < count ? partition.rows(chosen[i + 1]) : Rows{0, 0};
-      const Index used = sums_.add(rows, total_, {}, next).rows;
+      const Index used = groups_.suits_entries(chosen[i]) ? add_entries(rows)
+                                                          : sums_.add(rows, total_, {}, next).rows;
       move_sums_to_queue(rows);
       queue_.set_centres(plan_.scaling.centre.data(), 1);
-      queue_.push(chosen[i], {groups_.record(chosen[i]), used, used});
+      queue_.push(chosen[i], groups_.pending(chosen[i], used));
     }
     return queue_.finish();
   }
 
  private:
+  Index add_entries(Rows rows) {
+    const Sums sums = sparse_products(table_, rows, plan_, workers_);
+    copy(total_, sums.products);
+    return sums.tally.rows;
+  }
+
   void read_first_rows(const Index* chosen, Index count) {
     Index order[FitQueue::kSlots];
     for (Index i = 0; i < count; ++i) order[i] = groups_.partition.rows(chosen[i])[0];
@@ -141,7 +154,7 @@ class ShortGroupLanes {
 
   std::vector<Index> fit(const std::vector<Index>& chosen) {
     const Partition& partition = groups_.partition;
-    queue_.start();
+    queue_.start(groups_.relations);
     for (Index g = chosen.front(), end = chosen.back() + 1; g < end;) {
       const Index first = partition.start(g), most = std::min(queue_.room(), end - g);
       Index count = 1, used[FitQueue::kSlots];
@@ -153,7 +166,7 @@ class ShortGroupLanes {
                             queue_.vacant_centres(count), used, panel_.upcoming(next)});
       if (!is_finite(sums))
         check_values(groups_.fits.table, rows, groups_.fits.reading.missing, workers_);
-      for (Index i = 0; i < count; ++i, ++g) queue_.push(g, {groups_.record(g), used[i], used[i]});
+      for (Index i = 0; i < count; ++i, ++g) queue_.push(g, groups_.pending(g, used[i]));
     }
     return queue_.finish();
   }
@@ -193,11 +206,11 @@ void fit_all(const Groups& groups, Workers& workers) {
   PerSlot<ShortGroupLanes> brief(workers, tasks);
   PerSlot<GroupLanes> rounded(workers, tasks), exact(workers, tasks);
   workers.for_each(tasks, [&](Index task, int slot) {
-    std::vector<Index> left;
+    std::vector<Index> left, by_entries;  // The sums of entries are always extended.
     for (Index g = bounds[task]; g < bounds[task + 1]; ++g) {
       if (groups.fitted[g]) continue;
       if (groups.suits_lanes(g)) {
-        left.push_back(g);
+        (groups.suits_entries(g) ? by_entries : left).push_back(g);
       } else if (!is_huge(g)) {
         groups.fit_whole(g, effort, workers);
       }
@@ -207,6 +220,7 @@ void fit_all(const Groups& groups, Workers& workers) {
                  ? brief.get(slot, groups, workers).fit(left)
                  : rounded.get(slot, groups, Digits::float64, workers).fit(left);
     }
+    left.insert(left.end(), by_entries.begin(), by_entries.end());
     if (!left.empty()) left = exact.get(slot, groups, Digits::extended, workers).fit(left);
     for (Index g : left) groups.fit_whole(g, Effort::extended, workers);
   });
@@ -216,15 +230,26 @@ void fit_all(const Groups& groups, Workers& workers) {
 
 void fit_groups(const FitSet& fits, Partition partition, const std::int32_t* places,
                 Workers& workers) {
+  const Table& table = fits.table;
+  const Relations relations = find_relations(fits, partition.groups(), workers);
+  const std::vector<double> misfits = relations.misfits(table.all_rows(), workers);
   std::vector<std::uint8_t> fitted(partition.groups());
-  fit_shuffled_groups(fits, partition, places, fitted, workers);
+  const bool has_sparse_columns = !table.sparse_features().empty();
+  Groups groups{{fits, partition, places, {}, relations.for_lanes(misfits)},
+                fitted,
+                has_sparse_columns};
+  if (fits.categories && !fits.categories->factors.empty()) {
+    groups.lacking =
+        lacking_parameters(*fits.categories, table, fits.reading.missing, partition, workers);
+  }
+  fit_shuffled_groups(groups, fitted, workers);
   if (std::all_of(fitted.begin(), fitted.end(), std::identity{})) return;
   partition.arrange(workers);
   try {
-    fit_all({fits, partition, places, fitted}, workers);
+    fit_all(groups, workers);
   } catch (const BadValue&) {
     // Report the table's first, not whichever a thread met.
-    check_values(fits.table, fits.table.all_rows(), fits.reading.missing, workers);
+    check_values(table, table.all_rows(), fits.reading.missing, workers);
     throw;
   }
 }

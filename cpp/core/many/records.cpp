@@ -1,47 +1,56 @@
 #include "core/many/records.hpp"
 
 #include "core/inference/basis.hpp"
-#include "core/inference/predict.hpp"
+#include "core/many/decay.hpp"
+#include "core/many/probe.hpp"
+#include "core/many/relations.hpp"
 
 namespace fast_ols {
 namespace {
 
-// (x - centre)·coef for one target, where the entries of x lie `step` apart.
-double above_level(const double* record, const FitFields& fields, Index t, const double* x,
-                   Index step) {
-  const Index p = fields.size - fields.centre, k = fields.centre - fields.level;
-  double sum = 0;
-  for (Index j = 0; j < p; ++j) {
-    sum += (x[j * step] - record[fields.centre + j]) * record[fields.coef + j * k + t];
+// `record` is whole, and `probe` may be empty.
+void write_forecast(const FitSet& fits, Index row, const double* record,
+                    const std::vector<double>& probe) {
+  const FitFields fields = fits.fields();
+  const Index p = fits.table.features(), k = fits.table.targets();
+  std::vector<double> x(p);
+  fits.table.read({row, 1}, 0, {x.data(), nullptr, 1, p, 1});
+  const double* centre = record + fields.centre;
+  ProbeReading reading(probe.empty() ? 0 : probe[0]);
+  for (Index j = 0; j + 1 < std::ssize(probe); ++j) {
+    reading.add(probe[1 + j], x[j], centre[j], fits.table.stored_unit(j));
   }
-  return sum;
+  for (Index t = 0; t < k; ++t) {
+    double rise = 0;
+    for (Index j = 0; j < p; ++j) rise += (x[j] - centre[j]) * record[fields.coef + j * k + t];
+    fits.forecasts[row * k + t] = reading.is_determined() ? record[fields.level + t] + rise : kNan;
+  }
 }
 
-// The residual norms and the standard errors of a record that has its n_obs and rank.
-void write_errors(double* record, const FitFields& fields, const PendingFit& pending,
+// A constant column other than zero shares its effect with the intercept.
+bool determines_intercept(const FitSet& fits, const Solution& solution) {
+  for (Index j = 0; fits.categories && j < solution.features(); ++j) {
+    if (solution.status[j] == Status::vacant && solution.scaling.centre[j] != 0) return false;
+  }
+  return solution.intercept_determined;
+}
+
+// The residual norms and the standard errors of a record that has its n_obs.
+void write_errors(const FitSet& fits, double* record, const PendingFit& pending,
                   const Solution& solution, Workers& workers) {
+  const FitFields fields = fits.fields();
   const Index p = solution.features(), k = solution.targets();
-  const std::vector<int>& exponent = solution.scaling.exponent;
+  const Statistics statistics(solution, record[fields.n_obs]);
   for (Index t = 0; t < k; ++t) {
     record[fields.residual_norm + t] =
-        times_two_to(std::sqrt(solution.by_target(Solution::kRss, t) * pending.weight_scale),
-                     exponent[p + t] + solution.scaling.weight_exponent / 2);
+        statistics.residual_norm(t) * std::sqrt(pending.weight_scale);
   }
-  const double freedom = record[fields.n_obs] - record[fields.rank];
-  if (freedom <= 0 || solution.model.ridge > 0) return;
-  const Matrix root = Basis(solution, workers).parameters();
-  for (Index j = 0; j <= p; ++j) {
-    const bool determined = j ? solution.status[j - 1] == Status::determined
-                              : solution.model.intercept && solution.intercept_determined;
-    double variance = 0;
-    for (Index c = 0; c < root.columns; ++c) variance += square(root(j, c));
-    double* errors =
-        record + (j ? fields.stderr_of_coef + (j - 1) * k : fields.stderr_of_intercept);
-    for (Index t = 0; determined && t < k; ++t) {
-      const double sigma = std::sqrt(solution.by_target(Solution::kRss, t) / freedom);
-      errors[t] =
-          times_two_to(sigma * std::sqrt(variance), exponent[p + t] - (j ? exponent[j - 1] : 0));
-    }
+  if (statistics.df_resid() == 0 || solution.model.ridge > 0) return;
+  const Matrix errors = statistics.classical_errors(Basis(solution, workers));
+  const bool has_intercept = determines_intercept(fits, solution);
+  for (Index t = 0; t < k; ++t) {
+    record[fields.stderr_of_intercept + t] = has_intercept ? errors(0, t) : kNan;
+    for (Index j = 0; j < p; ++j) record[fields.stderr_of_coef + j * k + t] = errors(1 + j, t);
   }
 }
 
@@ -53,92 +62,112 @@ void write_blank(const FitSet& fits, const PendingFit& pending, double n_obs) {
   std::fill_n(record, fits.record_size(), kNan);
   record[fits.fields().n_obs] = n_obs;
   record[fits.fields().rank] = 0;
-  fits.notice(n_obs >= fits.min_obs);
+  fits.findings[pending.record] = n_obs >= fits.asked_obs(pending) ? kTooFewRows
+                                  : pending.is_early               ? kTooEarly
+                                                                   : kBelowMinObs;
+  if (fits.freedoms) std::fill_n(fits.freedoms + 2 * pending.record, 2, kNan);
+  if (fits.predictors) {
+    std::fill_n(fits.predictors + pending.record * fits.predictor_size(), fits.predictor_size(), 0);
+  }
   if (pending.next >= 0) std::fill_n(fits.forecasts + pending.next * k, k, kNan);
 }
 
 void write_solution(const FitSet& fits, const PendingFit& pending, const Solution& solution,
                     Workers& workers) {
   const Scaling& scaling = solution.scaling;
-  const double n_obs = fits.frequency
-                           ? tidy_count(times_two_to(solution.weight, scaling.weight_exponent))
-                           : static_cast<double>(pending.n_obs);
-  if (n_obs < fits.least_obs()) return write_blank(fits, pending, n_obs);
+  const double n_obs =
+      fits.frequency ? count_observations(solution, true) : static_cast<double>(pending.n_obs);
+  const Statistics statistics(solution, n_obs);
+  const auto rank = static_cast<double>(statistics.rank());
+  if (n_obs < fits.least_obs(pending) || fits.has_decayed_away(pending, rank)) {
+    return write_blank(fits, pending, n_obs);
+  }
 
   const Index p = solution.features(), k = solution.targets();
   const FitFields fields = fits.fields();
   std::vector<double> record(fields.size, kNan);
   record[fields.n_obs] = n_obs;
-  record[fields.rank] = static_cast<double>(solution.rank + solution.model.intercept);
+  record[fields.rank] = rank;
   record[fields.holds_constant] = solution.holds_constant;
   record[fields.condition] = solution.may_lose_digits()
                                  ? condition_number(solution, workers)
                                  : std::sqrt(std::max(1.0, solution.inverse_norm));
-  fits.notice(record[fields.rank] < fits.parameters() ||
-              record[fields.condition] > kWarnedCondition);
-  if (record[fields.condition] > kHopelessCondition) {
+  const bool is_hopeless = record[fields.condition] > kHopelessCondition;
+  if (is_hopeless) {
     write_blank(fits, pending, n_obs);
     for (Index at : {fields.rank, fields.condition}) fits.record(pending.record)[at] = record[at];
-    return;
   }
+  fits.note_findings(pending, rank, record[fields.condition]);
+  if (is_hopeless) return;
   for (Index j = 0; j < p; ++j) {
     record[fields.centre + j] = times_two_to(scaling.centre[j], scaling.exponent[j]);
   }
   for (Index t = 0; t < k; ++t) {
     const int exponent = scaling.exponent[p + t];
-    const double rss = solution.by_target(Solution::kRss, t);
-    const double total = solution.by_target(Solution::kTotalSquare, t);
     for (Index j = 0; j < p; ++j) record[fields.coef + j * k + t] = solution.slope(j, t);
     record[fields.intercept + t] = solution.intercept(t);
     record[fields.level + t] =
         times_two_to(scaling.centre[p + t] + solution.by_target(Solution::kLevel, t), exponent);
-    record[fields.r2 + t] = total > 0 ? 1 - rss / total : kNan;
+    record[fields.r2 + t] = statistics.r2(t);
   }
-  write_errors(record.data(), fields, pending, solution, workers);
+  write_errors(fits, record.data(), pending, solution, workers);
   std::copy_n(record.data(), fits.record_size(), fits.record(pending.record));
 
-  if (pending.next < 0) return;
-  std::vector<double> x(p);
-  fits.table.read({pending.next, 1}, 0, {x.data(), nullptr, 1, p, 1});
-  for (Index t = 0; t < k; ++t) {
-    fits.forecasts[pending.next * k + t] =
-        record[fields.level + t] + above_level(record.data(), fields, t, x.data(), 1);
+  std::vector<double> probe;
+  if (fits.categories) {
+    probe = probe_of(solution, fits.table, workers);
+    hide_undetermined(fits, pending.record, {probe.data(), nullptr, 1, 1 + p, 1},
+                      determines_intercept(fits, solution));
   }
+  if (pending.next >= 0) write_forecast(fits, pending.next, record.data(), probe);
 }
 
 void rewrite_errors(const FitSet& fits, const PendingFit& pending, const Solution& of_residuals,
                     Workers& workers) {
   double* record = fits.record(pending.record);
   if (std::isnan(record[fits.fields().residual_norm])) return;
-  write_errors(record, fits.fields(), pending, of_residuals, workers);
+  write_errors(fits, record, pending, of_residuals, workers);
 }
 
-void predict_each(const Table& table, const View& records, const std::int32_t* places,
-                  Missing missing, const View& out, Workers& workers) {
-  constexpr Index kTaskCells = 1 << 17;
-  const Index p = table.features(), height = panel_rows_for(table.columns());
-  const FitFields fields(p, out.columns);
-  std::atomic<bool> all_finite = true;
-  const Index step = round_up(count_steps(kTaskCells, p + out.columns), height);
-  workers.for_ranges(table.rows(), step, [&](Index first, Index count) {
-    const Matrix cells(height, table.columns(), Digits::float64);
-    for (Index done = 0; done < count; done += height) {
-      const Rows rows = Rows{first, count}.part(done, height);
-      table.read(rows, 0, cells.row_range(0, rows.count));
-      if (!is_finite(cells.row_range(0, rows.count))) all_finite = false;
-      for (Index t = 0; t < out.columns; ++t) {
-        for (Index i = 0; i < rows.count; ++i) {
-          double& value = out(rows.begin + i, t) = kNan;
-          if (places[rows.begin + i] < 0) continue;
-          const double* record = records.column(places[rows.begin + i]);
-          const double level = record[fields.level + t];
-          const double rise = above_level(record, fields, t, &cells(i), cells.stride);
-          value = table.targets() ? (cells(i, p + t) - level) - rise : level + rise;
-        }
-      }
-    }
-  });
-  if (!all_finite) check_values(table, table.all_rows(), missing, workers);
+void hide_undetermined(const FitSet& fits, Index place, const View& probe,
+                       bool intercept_is_determined) {
+  const Index p = fits.table.features(), k = fits.table.targets();
+  const FitFields fields = fits.fields();
+  double* record = fits.record(place);
+  if (fits.predictors) {
+    double* to =
+        std::copy_n(record + fields.coef, p * k, fits.predictors + place * fits.predictor_size());
+    for (Index j = 0; j <= p; ++j) to[j] = probe(0, j);
+  }
+  for (Index j = 0; j < p; ++j) {
+    if (probe(0, 1 + j) != 0) std::fill_n(record + fields.coef + j * k, k, kNan);
+  }
+  if (fits.model.intercept && !intercept_is_determined) {
+    std::fill_n(record + fields.intercept, k, kNan);
+  }
+}
+
+void write_freedoms(const FitSet& fits, const PendingFit& pending, const Solution& solution,
+                    const Moments& twice_decayed, Workers& workers) {
+  if (std::isnan(fits.record(pending.record)[fits.fields().residual_norm])) return;
+  const Index p = solution.features();
+  const Scaling& scaling = solution.scaling;
+  const Moments twice = rescaled(twice_decayed, scaling.exponent, scaling.weight_exponent);
+  const Matrix to_unit = Basis(solution, workers).to_unit();
+  const View slopes = to_unit.row_range(1, p);
+  const Matrix mean(1, 1 + p, Digits::extended);  // of [1, x - centre]
+  mean.set(0, 0, extended(1));
+  for (Index j = 0; j < p; ++j) mean.set(0, 1 + j, twice.mean(j) - extended(scaling.centre[j]));
+  const Matrix unit_mean = product(mean, to_unit), image = product(twice.xx(), slopes);
+  Extended trace{};
+  for (Index c = 0; c < to_unit.columns; ++c) {
+    trace = trace + dot(slopes, c, image, c) +
+            twice.weight() * unit_mean.get(0, c) * unit_mean.get(0, c);
+  }
+  const bool interpolates = solution.model.ridge == 0 && pending.rows <= to_unit.columns;
+  const double of_constant = solution.holds_constant ? twice.weight().hi / solution.weight : 0;
+  write_freedoms(fits, pending, interpolates ? 0 : pending.mass - pending.weight_scale * trace.hi,
+                 pending.mass - pending.weight_scale * of_constant);
 }
 
 }  // namespace fast_ols

@@ -10,68 +10,56 @@ namespace {
 // Running sums exist for this many rows at a time, so memory does not follow the window's length.
 constexpr Index kChunk = 64;
 
-// Sums windows in one precision, and solves them in lanes.
-class WindowLanes {
+// The packed sums of the windows of a run, in their order.
+class RunSums {
  public:
-  WindowLanes(const FitSet& fits, const Windows& windows, Digits digits, Workers& workers)
-      : table_(fits.table),
-        windows_(windows),
+  // Each row's weight is multiplied by its decay, or by the square of that if `twice`.
+  RunSums(const Table& table, const Windows& windows, const Plan& plan, Digits digits, bool twice,
+          Workers& workers)
+      : windows_(windows),
         workers_(workers),
-        packed_{table_.features(), table_.targets()},
-        plan_{Scaling(table_.columns()), precision_of(digits), windows.missing()},
-        sums_(table_, plan_, {0, table_.targets()}, false, kMaxPanelRows),
-        panel_(table_, plan_.scaling, {0, table_.targets()}, kChunk, digits, plan_.missing),
+        twice_(twice),
+        packed_{table.features(), table.targets()},
+        sums_(table, plan, {0, table.targets()}, false, kMaxPanelRows),
+        panel_(table, plan.scaling, {0, table.targets()}, kChunk, digits, plan.missing),
         total_(sums_.zeros(Digits::extended)),
         before_(Matrix::zeros(kChunk + kRowMultiple, packed_.size(), digits)),
-        after_(Matrix::zeros(kChunk + kRowMultiple, packed_.size(), digits)),
-        queue_(fits, digits, workers) {}
+        after_(Matrix::zeros(kChunk + kRowMultiple, packed_.size(), digits)) {}
 
-  // Returns the doubtful ones.
-  std::vector<Window> fit(std::span<const Window> all) {
-    queue_.start();
-    for (Index done = 0; done < std::ssize(all); done += std::ssize(run_.windows)) {
-      run_ = windows_.first_run(all.subspan(done));
-      fit_run(done);
+  // The plan's centre must be that of the run.
+  void start(const Run& run) {
+    run_ = run;
+    sum_behind_chunks();
+    fill_zero(total_);
+    back_ = back_end_ = chunk_ = 0;
+    front_ = front_end_ = run.split();
+  }
+
+  // Writes the sums of the next windows, as many as one step gives, and returns their number.
+  Index next(std::span<const Window> windows, const View& out) {
+    const Window& first = windows.front();
+    if (first.first >= back_end_) {
+      back_ = first.first;
+      back_end_ = back_ + kChunk;
+      scan(back_, std::min(back_end_, run_.split()), behind(chunk_++), before_, true);
     }
-    std::vector<Window> doubtful;
-    for (Index id : queue_.finish()) doubtful.push_back(all[id]);
-    return doubtful;
+    if (first.last >= front_end_) {
+      add(front_end_, first.last);
+      front_ = first.last;
+      front_end_ = std::min(front_ + kChunk, run_.windows.back().last + 1);
+      scan(front_, front_end_, total_, after_, false);
+    }
+    Index firsts[FitQueue::kSlots], lasts[FitQueue::kSlots], count = 0;
+    for (const Window& window : windows) {
+      if (count == out.rows || window.first >= back_end_ || window.last >= front_end_) break;
+      firsts[count] = window.first - back_;
+      lasts[count++] = window.last - front_;
+    }
+    kernels().add_rows(out.row_range(0, count), before_, firsts, after_, lasts);
+    return count;
   }
 
  private:
-  void fit_run(Index first_id) {
-    const std::span<const Window> run = run_.windows;
-    const Index split = run_.split(), end = run.back().last + 1;
-    table_.read(windows_.rows(run_.pivot, run_.pivot + 1), 0,
-                {plan_.scaling.centre.data(), nullptr, 1, table_.columns(), 1});
-    sum_behind_chunks();
-    fill_zero(total_);
-    // The running sums cover the positions from `back` to `back_end`, and `front` to `front_end`.
-    Index back = 0, back_end = 0, front = split, front_end = split, chunk = 0;
-    for (Index i = 0; i < std::ssize(run);) {
-      if (run[i].first >= back_end) {
-        back = run[i].first;
-        back_end = back + kChunk;
-        scan(back, std::min(back_end, split), behind(chunk++), before_, true);
-      }
-      if (run[i].last >= front_end) {
-        add(front_end, run[i].last);
-        front = run[i].last;
-        front_end = std::min(front + kChunk, end);
-        scan(front, front_end, total_, after_, false);
-      }
-      Index firsts[FitQueue::kSlots], lasts[FitQueue::kSlots], count = 0;
-      for (const Window& window : run.subspan(i)) {
-        if (count == queue_.room() || window.first >= back_end || window.last >= front_end) break;
-        firsts[count] = window.first - back;
-        lasts[count++] = window.last - front;
-      }
-      kernels().add_rows(queue_.vacant_sums(count), before_, firsts, after_, lasts);
-      queue_.set_centres(plan_.scaling.centre.data(), count);
-      for (; count > 0; --count, ++i) queue_.push(first_id + i, windows_.pending(run[i], run_));
-    }
-  }
-
   // The windows' starts fall into chunks. Sums the rows from the end of each chunk to the split.
   void sum_behind_chunks() {
     chunk_ends_.clear();
@@ -98,7 +86,10 @@ class WindowLanes {
 
   Adjustments decay_of(Rows rows) {
     if (!windows_.decays()) return {};
-    for (Index i = 0; i < rows.count; ++i) decay_[i] = windows_.decay(rows.begin + i, run_.split());
+    for (Index i = 0; i < rows.count; ++i) {
+      const double decay = windows_.decay(rows.begin + i, run_.split());
+      decay_[i] = twice_ ? decay * decay : decay;
+    }
     return {.decay = decay_};
   }
 
@@ -117,19 +108,73 @@ class WindowLanes {
     kernels().running_sums({packed_, panel_.values(), total, out, backward});
   }
 
-  const Table& table_;
   const Windows& windows_;
   Workers& workers_;
+  bool twice_;
   PackedSums packed_;
-  Plan plan_;
   PanelSums sums_;
   Panel panel_;
   Matrix total_, behind_, before_, after_;
-  FitQueue queue_;
   Run run_{};
+  // The running sums cover the positions from `back_` to `back_end_`, and `front_` to `front_end_`.
+  Index back_ = 0, back_end_ = 0, front_ = 0, front_end_ = 0, chunk_ = 0;
   std::vector<Index> chunk_ends_;
   double decay_[kMaxPanelRows];
 };
+
+// Sums windows in one precision, and solves them in lanes.
+class WindowLanes {
+ public:
+  WindowLanes(const FitSet& fits, const Windows& windows, Digits digits, Workers& workers)
+      : table_(fits.table),
+        windows_(windows),
+        plan_{Scaling(table_.columns()), precision_of(digits), windows.missing()},
+        sums_(table_, windows, plan_, digits, false, workers),
+        queue_(fits, digits, workers) {
+    if (windows.decays()) twice_decayed_.emplace(table_, windows, plan_, digits, true, workers);
+  }
+
+  // Returns the doubtful ones.
+  std::vector<Window> fit(std::span<const Window> all, KnownRelations relations = {}) {
+    queue_.start(relations);
+    for (Index done = 0; done < std::ssize(all);) {
+      const Run run = windows_.first_run(all.subspan(done));
+      fit_run(run, done);
+      done += std::ssize(run.windows);
+    }
+    std::vector<Window> doubtful;
+    for (Index id : queue_.finish()) doubtful.push_back(all[id]);
+    return doubtful;
+  }
+
+ private:
+  void fit_run(const Run& run, Index first_id) {
+    table_.read(windows_.rows(run.pivot, run.pivot + 1), 0,
+                {plan_.scaling.centre.data(), nullptr, 1, table_.columns(), 1});
+    sums_.start(run);
+    if (twice_decayed_) twice_decayed_->start(run);
+    for (Index i = 0; i < std::ssize(run.windows);) {
+      const std::span<const Window> rest = run.windows.subspan(i);
+      const Index count = sums_.next(rest, queue_.vacant_sums(queue_.room()));
+      if (twice_decayed_) twice_decayed_->next(rest, queue_.vacant_twice_decayed(count));
+      queue_.set_centres(plan_.scaling.centre.data(), count);
+      for (const Window& window : rest.first(count)) {
+        queue_.push(first_id + i++, windows_.pending(window, run));
+      }
+    }
+  }
+
+  const Table& table_;
+  const Windows& windows_;
+  Plan plan_;
+  RunSums sums_;
+  std::optional<RunSums> twice_decayed_;
+  FitQueue queue_;
+};
+
+Rows rows_covered(const Windows& windows, const std::vector<Window>& some) {
+  return windows.rows(std::ranges::min(some, {}, &Window::first).first, some.back().last + 1);
+}
 
 }  // namespace
 
@@ -137,15 +182,19 @@ void fit_rolling(const FitSet& fits, Partition partition, const WindowRule& rule
                  Workers& workers) {
   partition.arrange(workers);
   const Windows windows(fits, partition, rule, workers);
+  const Relations relations = find_relations(fits, fits.table.rows(), workers);
   const std::vector<Index> bounds = windows.task_bounds();
   const Index tasks = std::ssize(bounds) - 1;
-  const bool in_lanes = fits.table.features() <= kMostLaneFeatures;
+  const bool in_lanes = suits_lanes(fits);
   PerSlot<WindowLanes> rounded(workers, tasks), exact(workers, tasks);
   workers.for_each(tasks, [&](Index turn, int slot) {
     const Index task = tasks - 1 - turn;  // An expanding window's last tasks are its longest.
     std::vector<Window> left = windows.list(bounds[task], bounds[task + 1]);
     if (in_lanes && !left.empty() && fits.reading.effort != Effort::extended) {
-      left = rounded.get(slot, fits, windows, Digits::float64, workers).fit(left);
+      std::vector<double> misfits;
+      if (!relations.empty()) misfits = relations.misfits(rows_covered(windows, left), workers);
+      left = rounded.get(slot, fits, windows, Digits::float64, workers)
+                 .fit(left, relations.for_lanes(misfits));
     }
     if (in_lanes && !left.empty()) {
       left = exact.get(slot, fits, windows, Digits::extended, workers).fit(left);

@@ -34,9 +34,9 @@ class GroupRange {
            std::all_of(totals_.begin(), totals_.end(), is_finite);
   }
 
-  void fit(const std::int32_t* places, std::vector<std::uint8_t>& fitted) {
+  void fit(const GroupSet& all, std::vector<std::uint8_t>& fitted) {
     FitQueue queue(fits_, Digits::float64, workers_, GroupSums::kMostTerms);
-    queue.start();
+    queue.start(all.relations);
     const PackedSums packed{table_.features(), table_.targets()};
     for (Index g = 0; g < groups_.count; ++g) {
       const View sums = sums_of(g), slot = queue.vacant_sums(1);
@@ -49,7 +49,7 @@ class GroupRange {
         slot(0, entry++) = products(layout_.start(j) + j);
       }
       queue.set_centres(&sums(layout_.centre() + 1), 1);
-      queue.push(groups_.first + g, {places[groups_.first + g], rows, rows});
+      queue.push(groups_.first + g, all.pending(groups_.first + g, rows));
       fitted[groups_.first + g] = true;
     }
     for (Index g : queue.finish()) fitted[g] = false;
@@ -105,7 +105,7 @@ bool suits(const FitSet& fits, const Partition& partition) {
   constexpr Index kCachedCells = 1 << 19;
   const GroupSums layout{1 + fits.table.columns()};
   const Index rows = fits.table.rows();
-  if (partition.is_arranged() || fits.reading.effort == Effort::extended ||
+  if (partition.is_arranged() || fits.reading.effort == Effort::extended || !suits_lanes(fits) ||
       layout.columns > GroupSums::kMostColumns ||
       layout.size() * partition.groups() > std::max(rows, kCachedCells)) {
     return false;
@@ -119,8 +119,9 @@ bool suits(const FitSet& fits, const Partition& partition) {
 
 }  // namespace
 
-void fit_shuffled_groups(const FitSet& fits, const Partition& partition, const std::int32_t* places,
-                         std::vector<std::uint8_t>& fitted, Workers& workers) {
+void fit_shuffled_groups(const GroupSet& all, std::vector<std::uint8_t>& fitted, Workers& workers) {
+  const FitSet& fits = all.fits;
+  const Partition& partition = all.partition;
   if (!suits(fits, partition)) return;
   // Every range reads every row, so many would only compete for memory.
   constexpr Index kFewestRows = 1 << 14, kMostRanges = 8;
@@ -137,7 +138,7 @@ void fit_shuffled_groups(const FitSet& fits, const Partition& partition, const s
     const Range groups{bound(range), bound(range + 1) - bound(range)};
     if (groups.count == 0) return;
     GroupRange own(fits, partition, groups, workers);
-    if (own.sum()) return own.fit(places, fitted);
+    if (own.sum()) return own.fit(all, fitted);
     all_sound = false;
   });
   // All or none, so that the ranges have no say in the bits.

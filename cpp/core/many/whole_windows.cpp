@@ -1,6 +1,7 @@
 #include "core/many/whole_windows.hpp"
 
 #include "core/inference/predict.hpp"
+#include "core/many/decay.hpp"
 #include "core/solve/judge.hpp"
 
 namespace fast_ols {
@@ -15,17 +16,21 @@ class WindowMoments {
                 Workers& workers)
       : table_(table), windows_(windows), run_(run), guess_(guess), workers_(workers) {}
 
-  // visit(window, its moments)
+  struct Sums {
+    Moments moments;
+    Moments twice_decayed;  // only under decay, and without a guess
+  };
+
+  // visit(window, its Sums)
   template <class Visit>
   void for_each(const Visit& visit) const {
-    descend(run_.windows, moments_of(run_.pivot, run_.pivot + 1), run_.pivot, run_.pivot + 1,
-            visit);
+    descend(run_.windows, sums_of(run_.pivot, run_.pivot + 1), run_.pivot, run_.pivot + 1, visit);
   }
 
  private:
   // `held` covers [begin, end), which lies within every one of the windows.
   template <class Visit>
-  void descend(std::span<const Window> some, Moments held, Index begin, Index end,
+  void descend(std::span<const Window> some, Sums held, Index begin, Index end,
                const Visit& visit) const {
     const Index first = some.back().first, past = some.front().last + 1;
     held = with_rows(with_rows(std::move(held), first, begin), end, past);
@@ -36,18 +41,22 @@ class WindowMoments {
 
   bool is_derived() const { return windows_.decays() || guess_; }
 
-  Moments with_rows(Moments held, Index begin, Index end) const {
+  bool needs_freedom() const { return windows_.decays() && !guess_; }
+
+  Sums with_rows(Sums held, Index begin, Index end) const {
     const Index step = is_derived() ? kMaxPanelRows : end - begin;
     for (Index at = begin; at < end; at += step) {
-      held = merge(held, moments_of(at, std::min(end, at + step)));
+      const Sums more = sums_of(at, std::min(end, at + step));
+      held.moments = merge(held.moments, more.moments);
+      if (needs_freedom()) held.twice_decayed = merge(held.twice_decayed, more.twice_decayed);
     }
     return held;
   }
 
-  Moments moments_of(Index begin, Index end) const {
+  Sums sums_of(Index begin, Index end) const {
     const Rows rows = windows_.rows(begin, end);
     const Reading reading{windows_.missing(), Effort::extended};
-    if (!is_derived()) return accumulate(table_, rows, reading, workers_);
+    if (!is_derived()) return {accumulate(table_, rows, reading, workers_), {}};
 
     const Index p = table_.features(), columns = table_.columns();
     const Matrix cells(rows.count, columns + 1, Digits::float64);
@@ -66,12 +75,16 @@ class WindowMoments {
           targets(i, t) = residuals(i, t);
       }
     }
-    const int weight_exponent = windows_.decays() ? apply_decay(weights, begin) : 0;
     derived.add_matrix(Table::Role::weight, weights);
-    Moments moments = accumulate(derived, derived.all_rows(), reading, workers_);
-    for (Index j = 0; j < columns; ++j) moments.stored_unit[j] = table_.stored_unit(j);
-    moments.scaling.weight_exponent += weight_exponent;
-    return moments;
+    int weight_exponent = 0;
+    const auto with_more_decay = [&] {
+      if (windows_.decays()) weight_exponent += apply_decay(weights, begin);
+      Moments moments = accumulate(derived, derived.all_rows(), reading, workers_);
+      for (Index j = 0; j < columns; ++j) moments.stored_unit[j] = table_.stored_unit(j);
+      moments.scaling.weight_exponent += weight_exponent;
+      return moments;
+    };
+    return {with_more_decay(), needs_freedom() ? with_more_decay() : Moments{}};
   }
 
   // Returns the even power of two that it took out of extreme weights, to keep them in range.
@@ -117,16 +130,17 @@ void fit_whole_windows(const FitSet& fits, const Windows& windows, const Run& ru
   Solution guess;
   const std::vector<double> no_exposure(table.columns());  // Only the centred squares are known.
   WindowMoments(table, windows, run, nullptr, workers)
-      .for_each([&](const Window& window, const Moments& moments) {
+      .for_each([&](const Window& window, const WindowMoments::Sums& sums) {
         const PendingFit pending = windows.pending(window, run);
         Model model = fits.model;
         model.ridge /= pending.weight_scale;
-        Solver solver(moments, model, workers);
+        Solver solver(sums.moments, model, workers);
         const bool sound =
             model.ridge > 0 || extended_rss_is_sound(solver, no_exposure, kExtendedRssFloor);
         Solution solution =
             std::move(solver).finish(noise_of(Precision::extended, table.features()), workers);
         write_solution(fits, pending, solution, workers);
+        if (windows.decays()) write_freedoms(fits, pending, solution, sums.twice_decayed, workers);
         if (sound) return;
         close_fits.push_back(window);
         guess = std::move(solution);
@@ -136,9 +150,9 @@ void fit_whole_windows(const FitSet& fits, const Windows& windows, const Run& ru
   guess.inverse_norm = std::numeric_limits<double>::infinity();  // Its residuals need every digit.
   const Run again{close_fits, run.pivot};
   WindowMoments(table, windows, again, &guess, workers)
-      .for_each([&](const Window& window, const Moments& moments) {
-        rewrite_errors(fits, windows.pending(window, again), solve(moments, fits.model, workers),
-                       workers);
+      .for_each([&](const Window& window, const WindowMoments::Sums& sums) {
+        rewrite_errors(fits, windows.pending(window, again),
+                       solve(sums.moments, fits.model, workers), workers);
       });
 }
 

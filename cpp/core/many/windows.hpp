@@ -11,13 +11,21 @@
 namespace fast_ols {
 
 struct WindowRule {
-  // A time for each row of the table, in one of two types. Without them, a row's time is its place.
+  // A time for each row of the table, in one of two types, or none.
   const std::int64_t* whole_times = nullptr;
   const double* real_times = nullptr;
   // A window holds the rows whose age is below its length. Zero stands for no limit.
   std::uint64_t whole_length = 0;
   double real_length = 0;
+  // Or, for each row, the latest whole time that its window leaves out. These may go back and
+  // forth.
+  const std::int64_t* cutoffs = nullptr;
   double halflife = 0;  // zero for no decay
+  // Whether these two count ages in rows, as they must without times.
+  bool length_counts_rows = true;
+  bool halflife_counts_rows = true;
+  // Rows of this group have no label or no time. They are in no window, and have none. It is last.
+  Index unplaced_group = -1;
 };
 
 struct UnsortedTimes : std::exception {
@@ -31,11 +39,15 @@ struct Window {
   Index first;
   Index last;
   Index n_obs;
+  double mass;  // These are as in PendingFit.
+  std::int32_t lacking;
+  bool is_early, has_few_recent_rows;
   bool ends_group;
 };
 
-// Consecutive windows that all hold the usable row at `pivot`. That row is their centre: any other
-// might have left a window, and a spike that is gone must leave no trace.
+// Consecutive windows, whose starts do not go back, that all hold the usable row at `pivot`. That
+// row is their centre: any other might have left a window, and a spike that is gone must leave no
+// trace.
 struct Run {
   std::span<const Window> windows;
   Index pivot;
@@ -75,19 +87,28 @@ class Windows {
   }
 
  private:
+  class Cursor;
+
   Index row(Index position) const { return order_[position]; }
   Index usable(Index begin, Index end) const {
     return usable_before_.empty() ? end - begin : usable_before_[end] - usable_before_[begin];
   }
   PendingFit plain_pending(const Window& window) const {
-    return {row(window.last), usable(window.first, window.last + 1), window.n_obs,
-            window.ends_group ? -1 : row(window.last + 1)};
+    return {.record = row(window.last),
+            .rows = usable(window.first, window.last + 1),
+            .n_obs = window.n_obs,
+            .lacking = window.lacking,
+            .next = window.ends_group ? -1 : row(window.last + 1),
+            .is_early = window.is_early,
+            .has_few_recent_rows = window.has_few_recent_rows,
+            .mass = window.mass};
   }
   std::uint64_t whole_age(Index position, Index now) const;
-  double age(Index position, Index now) const;
+  double age(Index position, Index now) const;  // in the units of the half-life
   bool has_left(Index position, Index now) const;
-  bool has_faded(Index position, Index now) const;
-  Index first_that_counts(Index now, bool with_faded) const;
+  bool is_older(Index position, Index now, double halflives) const;
+  // In the window that ends at `now`, the first position that is no older than this.
+  Index first_within(Index now, double halflives) const;
   void check_times(Workers& workers) const;
 
   const FitSet& fits_;

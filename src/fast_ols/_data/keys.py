@@ -6,32 +6,56 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._types import Missing
 from .inputs import Data, check_aligned
-from .labels import Labels, combine, from_array, read_labels
+from .labels import Labels, combine, from_array, lacking_rows, read_labels
 from .times import to_datetimes
+from .typed import TypedColumn
 
 # A column of labels under each name, with an entry for each group.
-Keys = dict[str, NDArray[Any]]
+Keys = dict[str, TypedColumn]
 
 
 class Grouping(NamedTuple):
-    codes: NDArray[np.int32]  # of the rows, numbering the groups as they first appear
-    places: NDArray[np.int32]  # of each code in `keys`
+    # Of the rows, numbering the groups as they first appear. Rows without a label come after all.
+    codes: NDArray[np.int32]
+    places: NDArray[np.int32]  # of each code in `keys`; for rows without a label, just beyond them
     keys: Keys  # sorted
 
 
 def count_groups(keys: Keys) -> int:
-    return len(next(iter(keys.values()), ()))
+    return len(next(iter(keys.values())).values) if keys else 0
 
 
-def read_groups(groups: Any, data: Data) -> list[Labels]:
-    columns = read_labels(groups, "groups")
+def name_group(keys: Keys, place: int) -> list[Any]:
+    """The labels of one group."""
+    return [column.labels()[place] for column in keys.values()]
+
+
+def read_groups(groups: Any, data: Data, missing: Missing) -> list[Labels]:
+    columns = read_labels(groups, "groups", missing=missing)
     if not columns:
         raise ValueError("groups has no columns. Pass a label for each row.")
     if any(column.keys.ndim > 1 for column in columns):
         raise TypeError("groups holds structs or lists. Pass their fields as columns of a frame.")
     check_aligned({**data.named(), "groups": columns[0]})
     return columns
+
+
+def _labelled(columns: list[Labels], lacking: NDArray[np.bool_] | None) -> list[Labels]:
+    """The same columns, without the marked rows."""
+    if lacking is None:
+        return columns
+    return [column._replace(codes=column.codes[~lacking], lacking=None) for column in columns]
+
+
+def _in_all_rows(codes: NDArray[np.int32], lacking: Any, filler: int) -> NDArray[np.int32]:
+    """Undoes `_labelled`."""
+    if lacking is None:
+        return codes
+    spread = np.full(len(lacking), filler, np.int32)
+    spread[~lacking] = codes
+    return spread
 
 
 def _distinct(columns: list[Labels]) -> tuple[NDArray[np.int32], list[Any]]:
@@ -79,13 +103,23 @@ def _names(columns: list[Labels]) -> list[str]:
     return names if len(set(names)) == len(names) else numbered
 
 
+def _key_column(column: Labels, picks: Any) -> TypedColumn:
+    return TypedColumn.of(column.keys[picks], None if column.typed is None else column.typed[picks])
+
+
 def to_grouping(columns: list[Labels]) -> Grouping:
-    codes, picks = _distinct(columns)
+    lacking = lacking_rows(columns)
+    if lacking is not None and lacking.all():
+        raise ValueError("No rows are left to fit: every row lacks a label in groups.")
+    codes, picks = _distinct(_labelled(columns, lacking))
     ranks = [_ranks(column.keys)[pick] for column, pick in zip(columns, picks, strict=True)]
     places = ranks[0] if len(ranks) == 1 else _inverse(np.lexsort(ranks[::-1]))
     order = _inverse(places)
-    keys = (column.keys[pick][order] for column, pick in zip(columns, picks, strict=True))
-    return Grouping(codes, places, dict(zip(_names(columns), keys, strict=True)))
+    orders = [order] if len(columns) == 1 else [pick[order] for pick in picks]
+    keys = dict(zip(_names(columns), map(_key_column, columns, orders), strict=True))
+    if lacking is not None:
+        places = np.append(places, np.int32(len(order)))
+    return Grouping(_in_all_rows(codes, lacking, len(order)), places, keys)
 
 
 def _kind(labels: NDArray[Any]) -> str:
@@ -117,14 +151,15 @@ def find_groups(keys: Keys, columns: list[Labels]) -> NDArray[np.int32]:
         columns = [by_name[name] for name in keys]
     if len(columns) != len(keys):
         raise ValueError(f"groups needs {len(keys)} columns of labels, but has {len(columns)}.")
-    codes, picks = _distinct(columns)
+    lacking = lacking_rows(columns)
+    codes, picks = _distinct(_labelled(columns, lacking))
     if len(codes) == 0:
-        return codes
+        return _in_all_rows(codes, lacking, -1)
     both = (
-        from_array(_joined(known, column.keys[pick]), "groups")
+        from_array(_joined(known.values, column.keys[pick]), "groups")
         for known, column, pick in zip(keys.values(), columns, picks, strict=True)
     )
     # The known combinations come first and are distinct, so their codes are their places.
     count = count_groups(keys)
     found = reduce(combine, both).codes[count:]
-    return np.where(found < count, found, np.int32(-1))[codes]
+    return _in_all_rows(np.where(found < count, found, np.int32(-1))[codes], lacking, -1)

@@ -1,174 +1,202 @@
 """`Fits.plot`: a panel for each coefficient, with its path across the fits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._data.keys import count_groups, find_groups
-from .._data.labels import read_labels
+from .._data.keys import count_groups, name_group
 from .._errors import listed, require
 from .._stats.distributions import check_alpha
+from .._stats.many_estimates import ManyEstimates
 from .._types import Array
+from .fits_paths import (
+    Axis,
+    across_groups,
+    broken_at_gaps,
+    chosen_paths,
+    find_axis,
+    settled_fits,
+    thinned,
+)
 from .plot import AS_TEXT, plain_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from .._results.fits import Fits
-
 _MOST_PANELS = 12
-_MOST_PATHS = 8
+_MOST_BANDS = 3
 _MOST_TICKS = 30
 _MOST_CIRCLES = 60
-# Longer paths are drawn as the extremes of this many stretches, which looks the same.
-_STRETCHES = 2000
+_QUANTILE_NAMES = ("median", "middle 50%", "middle 90%")
 
 
 class _Panel(NamedTuple):
-    term: str
+    label: str
     column: int | None  # of X, or None for the intercept
     target: int
 
 
-class _Axis(NamedTuple):
-    """The horizontal axis."""
+class _Drawing:
+    """What the panels of one call share."""
 
-    name: str
-    places: Any  # of each fit
-    is_sequence: bool  # whether neighbours are related, and so joined by a line
+    def __init__(self, fits: ManyEstimates, alpha: float, group: Any) -> None:
+        self.fits, self.alpha = fits, alpha
+        self.axis, self.paths = find_axis(fits), chosen_paths(fits, group)
+        self.settled = settled_fits(fits)
+        self.has_bands = (
+            fits.has_errors and self.paths is not None and len(self.paths) <= _MOST_BANDS
+        )
+
+    @property
+    def title(self) -> str:
+        if self.paths is None:
+            groups = count_groups(self.fits.rows.keys)
+            return f"Coefficients across {groups:,} groups (pick some with group=)"
+        if self.has_bands:
+            return f"Coefficients with {100 * (1 - self.alpha):.4g}% confidence bands"
+        return "Coefficients"
+
+    @property
+    def legend(self) -> Sequence[str]:
+        """A name for each artist that `draw` returns, if they need names."""
+        if self.paths is None:
+            return _QUANTILE_NAMES
+        return [_group_name(self.fits, place) for place in self.paths if place is not None]
+
+    def draw(self, axes: "Axes", panel: _Panel) -> tuple[list[Any], Array]:
+        """Returns an artist for each path, and the values that the vertical axis must show."""
+        centres = self.fits.estimates(panel.column)[:, panel.target]
+        if self.paths is None:
+            places = self.axis.places
+            shown = across_groups(places[self.settled], centres[self.settled])[1]
+            return _draw_quantiles(axes, *broken_at_gaps(*across_groups(places, centres))), shown
+        artists, extents = [], []
+        for rows in self.paths.values():
+            curves = np.full((len(centres[rows]), 3), np.nan)
+            curves[:, 0] = centres[rows]
+            if self.has_bands:
+                curves[:, 1:] = self.fits.interval(panel.column, self.alpha, rows)[:, panel.target]
+            artists.append(_draw_path(axes, self.axis, rows, curves))
+            extents.append(curves[self.settled[rows]])
+        return artists, np.concatenate(extents)
 
 
 def plot_paths(
-    fits: "Fits", terms: str | Sequence[str] | None, alpha: float, target: Any, group: Any
+    fits: ManyEstimates, terms: Any, alpha: float, target: Any, group: Any, ax: Any
 ) -> "Figure":
     pyplot = require("matplotlib.pyplot", "plot")
     check_alpha(alpha)
-    targets, chosen = fits._chosen_targets(target), _chosen_terms(fits, terms)
-    panels = [_Panel(term, column, t) for t in targets for term, column in chosen]
-    paths, axis = _chosen_rows(fits, group), _axis(fits)
-    are_named = fits._rows.places is not None
-
-    title = "Coefficients"
-    if fits._has_errors:
-        title += f" with {100 * (1 - alpha):.4g}% confidence bands"
+    panels, drawing = _chosen_panels(fits, terms, target), _Drawing(fits, alpha, group)
+    if ax is not None:
+        return _plot_into(list(np.ravel(ax)), panels, drawing)
+    title = drawing.title
     if len(panels) > _MOST_PANELS:
         title += (
             f"\nthe first {_MOST_PANELS} of {len(panels):,} coefficients "
             "(pick with terms=, target=)"
         )
         panels = panels[:_MOST_PANELS]
-    if are_named and group is None and len(paths) < count_groups(fits._rows.keys):
-        title += f"\nthe first {len(paths)} groups (pick with group=)"
-
-    figure: Figure = pyplot.figure(figsize=(9, 1 + 1.7 * len(panels)), layout="constrained")
+    figure: Figure = pyplot.figure(figsize=(9, 1.2 + 1.8 * len(panels)), layout="constrained")
     grid = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for axes, panel in zip(grid, panels, strict=True):
-        _draw_panel(axes, fits, panel, axis, paths.values(), alpha)
-    bottom = grid[-1]
-    bottom.set_xlabel(plain_text(axis.name), **AS_TEXT)
-    if fits._rows.kind == "groups" and not axis.is_sequence and len(fits) <= _MOST_TICKS:
-        names = [_group_name(fits, place) for place in axis.places]
-        bottom.set_xticks(axis.places, names, rotation=45, ha="right", **AS_TEXT)
-    if are_named:
-        # matplotlib would leave out a label that starts with an underscore.
-        legend = figure.legend(bottom.get_lines(), ["-"] * len(paths), loc="outside right upper")
-        for text, place in zip(legend.get_texts(), paths, strict=True):
-            text.set(text=_group_name(fits, place), **AS_TEXT)
+        artists = _fill(axes, [panel], drawing)
+    _label_axis(grid[-1], drawing)
+    _add_legend(figure, artists, drawing.legend, loc="outside right center")
     figure.suptitle(title, fontsize="medium")
     return figure
 
 
-def _chosen_terms(fits: "Fits", terms: Any) -> list[tuple[str, int | None]]:
-    """Each name, with its column of X."""
-    known: list[tuple[str, int | None]] = [("intercept", None)] if fits._options.intercept else []
-    known += [(name, j) for j, name in enumerate(fits.names)]
-    if terms is None:
-        return known
-    wanted = list(terms) if np.ndim(terms) else [terms]
-    columns = dict(known)
-    if not wanted or any(term not in columns for term in wanted):
-        raise ValueError(f"terms must be among {listed(list(columns))}, not {terms!r}.")
-    return [(term, columns[term]) for term in wanted]
-
-
-def _group_name(fits: "Fits", place: int) -> str:
-    return plain_text(", ".join(str(key[place]) for key in fits._rows.keys.values()))
-
-
-def _chosen_rows(fits: "Fits", group: Any) -> dict[int, Any]:
-    """The rows of each path. Those of a rolling panel are under their groups' places."""
-    places, keys = fits._rows.places, fits._rows.keys
-    if places is None:
-        if group is not None:
-            raise ValueError("group= picks one entity of fit_rolling(groups=...).")
-        return {0: slice(None)}
-    chosen: Any = range(min(_MOST_PATHS, int(places.max()) + 1))
-    if group is not None:
-        has_several = isinstance(group, tuple | np.void)
-        labels = tuple(group) if has_several else (group,)
-        chosen = find_groups(keys, [read_labels([label], "group")[0] for label in labels])
-        if chosen[0] < 0:
-            raise ValueError(f"There is no group {group!r}.")
-    return {place: np.flatnonzero(places == place) for place in chosen}
-
-
-def _axis(fits: "Fits") -> _Axis:
-    rows = fits._rows
-    if rows.kind == "batch":
-        return _Axis("problem", np.arange(len(fits)), False)
-    if rows.kind == "rolling":
-        if rows.times is not None:
-            return _Axis("time", rows.times, True)
-        index = getattr(rows.row_labels, "values", None)
-        if isinstance(index, np.ndarray) and index.dtype.kind == "M":
-            return _Axis("time", index, True)
-        return _Axis("row", np.arange(len(fits)), True)
-    if len(rows.keys) == 1:
-        ((name, keys),) = rows.keys.items()
-        if keys.dtype.kind in "Miuf" or hasattr(keys[0], "isocalendar"):
-            return _Axis(name, keys, True)
-    return _Axis(", ".join(rows.keys), np.arange(len(fits)), False)
-
-
-def _draw_panel(
-    axes: "Axes", fits: "Fits", panel: _Panel, axis: _Axis, paths: Iterable[Any], alpha: float
-) -> None:
-    label, j, t = panel
-    if j is None:
-        centre, error = (
-            fits._by_target("intercept")[:, t],
-            fits._by_target("intercept_stderr")[:, t],
+def _plot_into(grid: list["Axes"], panels: list[_Panel], drawing: _Drawing) -> "Figure":
+    is_one_path = drawing.paths is not None and len(drawing.paths) == 1
+    if len(grid) == len(panels):
+        for axes, panel in zip(grid, panels, strict=True):
+            artists = _fill(axes, [panel], drawing)
+        names = drawing.legend
+    elif len(grid) == 1 and is_one_path:
+        artists, names = _fill(grid[0], panels, drawing), [panel.label for panel in panels]
+    else:
+        raise ValueError(
+            f"ax has {len(grid)} Axes, but there are {len(panels)} coefficients to draw. Pass one "
+            "for each, or pick with terms=."
         )
-    else:
-        centre, error = fits._by_slope("coef")[:, j, t], fits._by_slope("stderr")[:, j, t]
-    for rows in paths:
-        x = axis.places[rows]
-        if fits._has_errors:
-            band = fits._interval(centre[rows], error[rows], alpha, rows)
-        else:
-            band = np.full((len(x), 2), np.nan)
-        _draw_path(axes, x, centre[rows], band, joined=axis.is_sequence)
-    if len(fits.target_names) > 1:
-        label = f"{fits.target_names[t]}: {label}"
-    axes.set_ylabel(plain_text(label), **AS_TEXT)
+    for axes in grid:
+        _label_axis(axes, drawing)
+    _add_legend(grid[-1], artists, names)
+    figure: Figure = grid[0].figure  # type: ignore[assignment]
+    return figure
+
+
+def _chosen_panels(fits: ManyEstimates, terms: Any, target: Any) -> list[_Panel]:
+    chosen = fits.parameters()
+    if terms is not None:
+        wanted, columns = list(terms) if np.ndim(terms) else [terms], dict(chosen)
+        if not wanted or any(term not in columns for term in wanted):
+            raise ValueError(f"terms must be among {listed(list(columns))}, not {terms!r}.")
+        chosen = [(term, columns[term]) for term in wanted]
+    names = fits.target_names
+    return [
+        _Panel(plain_text(f"{names[t]}: {term}" if len(names) > 1 else term), column, t)
+        for t in fits.layout.chosen_targets(len(names), target)
+        for term, column in chosen
+    ]
+
+
+def _group_name(fits: ManyEstimates, place: int) -> str:
+    return plain_text(", ".join(map(str, name_group(fits.rows.keys, place))))
+
+
+def _fill(axes: "Axes", panels: list[_Panel], drawing: _Drawing) -> list[Any]:
+    had_data = axes.has_data()
+    drawn = [drawing.draw(axes, panel) for panel in panels]
+    shown = np.concatenate([values[np.isfinite(values)] for _, values in drawn])
+    if not (had_data or drawing.settled.all()) and len(shown) and (height := np.ptp(shown)) > 0:
+        axes.set_ylim(shown.min() - 0.08 * height, shown.max() + 0.08 * height)
+    if len(panels) == 1:
+        axes.set_ylabel(panels[0].label, **AS_TEXT)
     axes.grid(alpha=0.3)
+    return [artist for artists, _ in drawn for artist in artists]
 
 
-def _draw_path(axes: "Axes", x: Any, centre: Array, band: Array, *, joined: bool) -> None:
-    low, high = band.T
-    if len(x) > 2 * _STRETCHES:
-        starts = np.linspace(0, len(x), _STRETCHES, endpoint=False).astype(np.intp)
-        extremes = np.fmin.reduceat(centre, starts), np.fmax.reduceat(centre, starts)
-        centre, x = np.column_stack(extremes).ravel(), x[starts].repeat(2)
-        low = np.fmin.reduceat(low, starts).repeat(2)
-        high = np.fmax.reduceat(high, starts).repeat(2)
-        joined = True
+def _label_axis(axes: "Axes", drawing: _Drawing) -> None:
+    axis, fits = drawing.axis, drawing.fits
+    axes.set_xlabel(plain_text(axis.name), **AS_TEXT)
+    if axis.places.dtype.kind == "M":
+        from matplotlib import dates
+
+        locator = dates.AutoDateLocator()  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif fits.rows.kind == "groups" and not axis.is_sequence and len(fits) <= _MOST_TICKS:
+        names = [_group_name(fits, place) for place in axis.places]
+        axes.set_xticks(axis.places, names, rotation=45, ha="right", **AS_TEXT)
+
+
+def _add_legend(holder: Any, artists: list[Any], names: Sequence[str], **options: Any) -> None:
+    if not names:
+        return
+    # matplotlib would leave out a label that starts with an underscore.
+    legend = holder.legend(artists, ["-"] * len(names), **options)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **AS_TEXT)
+
+
+def _draw_path(axes: "Axes", axis: Axis, rows: Any, curves: Array) -> Any:
+    x, curves = thinned(axis.places[rows], curves)
     are_few = len(x) <= _MOST_CIRCLES
-    if joined:
-        (line,) = axes.plot(x, centre, "o-" if are_few else "-", markersize=4, linewidth=1)
-        axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-    else:
-        (line,) = axes.plot(x, centre, "o" if are_few else ".", markersize=4, linewidth=1)
-        axes.vlines(x, low, high, color=line.get_color(), alpha=0.4)
+    if not axis.is_sequence and len(x) == len(axis.places[rows]):
+        (line,) = axes.plot(x, curves[:, 0], "o" if are_few else ".", markersize=4)
+        axes.vlines(x, curves[:, 1], curves[:, 2], color=line.get_color(), alpha=0.4)
+        return line
+    x, curves = broken_at_gaps(x, curves)
+    (line,) = axes.plot(x, curves[:, 0], "o-" if are_few else "-", markersize=4, linewidth=1)
+    axes.fill_between(x, *curves[:, 1:].T, color=line.get_color(), alpha=0.2, linewidth=0)
+    return line
+
+
+def _draw_quantiles(axes: "Axes", x: Any, quantiles: Array) -> list[Any]:
+    (line,) = axes.plot(x, quantiles[:, 0], linewidth=1.2)
+    style: dict[str, Any] = {"color": line.get_color(), "linewidth": 0}
+    inner = axes.fill_between(x, *quantiles[:, 1:3].T, alpha=0.3, **style)
+    return [line, inner, axes.fill_between(x, *quantiles[:, 3:].T, alpha=0.12, **style)]

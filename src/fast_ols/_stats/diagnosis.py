@@ -1,6 +1,6 @@
-"""What to tell the user about one fit or many: no rows, dependent columns, or lost digits."""
+"""What to tell the user about a fit: no rows, dependent columns, or lost digits."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -8,9 +8,6 @@ from .. import _core
 from .._errors import AccuracyWarning, RankWarning, counted, listed, warn
 from .estimate import Status
 from .statistics import Statistics
-
-if TYPE_CHECKING:
-    from .._results.fits import Fits
 
 _CONDITION_REMEDY = (
     "Remove or combine similar columns, centre powers before forming them, or set ridge."
@@ -37,61 +34,6 @@ def diagnose(fit: Statistics) -> None:
             )
         advice = f"trust about {counted(digits, 'digit')} of the fit. {_CONDITION_REMEDY}"
         warn(f"{cause}: {advice}", AccuracyWarning)
-
-
-def diagnose_many(fits: "Fits", min_obs: int = 0) -> None:
-    """One warning of each kind. A window below `min_obs` is NaN by request, and needs none."""
-    _diagnose_ranks(fits, min_obs)
-    poor = fits.condition > _core.WARNED_CONDITION
-    if not poor.any():
-        return
-    digits = _core.sure_digits(fits.condition[poor].max())
-    if digits > 0:
-        outcome = f"Trust about {counted(digits, 'digit')} of the worst"
-    else:
-        outcome = "Those with no sure digit are NaN"
-    finding = _describe_some(fits, poor, "nearly dependent columns")
-    warn(f"{finding} {outcome}: see `condition`. {_CONDITION_REMEDY}", AccuracyWarning)
-
-
-def _diagnose_ranks(fits: "Fits", min_obs: int) -> None:
-    options = fits._options
-    parameters = len(fits.names) + options.intercept
-    short = fits._is_blank & (fits.n_obs >= min_obs)
-    dependent = ~fits._is_blank & (fits.rank < parameters)
-    findings, outcomes = [], []
-    if short.any():
-        rows = "rows that have not decayed" if fits._rows.decays else "rows"
-        flaw = f"fewer {rows} than the {parameters:,} parameters"
-        findings.append(_describe_some(fits, short, flaw))
-        outcomes.append("Fits with too few rows are NaN.")
-    if dependent.any():
-        slopes = "slopes of least norm" if options.collinear == "min_norm" else "a slope of 0"
-        findings.append(_describe_some(fits, dependent, "dependent or constant columns"))
-        outcomes.append(f"Dependent columns get {slopes}.")
-    if not findings:
-        return
-    if options.collinear == "raise":
-        raise ValueError(" ".join([*findings, 'Pass collinear="min_norm" or "drop" to go on.']))
-    warn(" ".join([*findings, *outcomes, "See `n_obs` and `rank`."]), RankWarning)
-
-
-def _describe_some(fits: "Fits", chosen: Any, flaw: str) -> str:
-    """A sentence that counts the chosen fits, and names the first."""
-    count, first = np.count_nonzero(chosen), _name_fit(fits, int(chosen.argmax()))
-    verb = "has" if count == 1 else "have"
-    return f"{count:,} of {counted(len(fits), 'fit')} {verb} {flaw} (first: {first})."
-
-
-def _name_fit(fits: "Fits", place: int) -> str:
-    if fits._rows.kind == "batch":
-        return f"problem {place}"
-    if fits._rows.kind == "rolling":
-        return f"row {place}"
-    labels = [column[place] for column in fits._rows.keys.values()]
-    # The repr of numpy's own strings would show their type.
-    shown = (repr(str(label)) if isinstance(label, str) else str(label) for label in labels)
-    return f"group {', '.join(shown)}"
 
 
 def _name_columns(fit: Statistics, status: Status) -> str:

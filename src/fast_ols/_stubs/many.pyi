@@ -3,29 +3,39 @@ from typing import Any, TypeAlias
 from .._types import Array, Codes
 from .fit import Settings
 
-# A record for each fit, and whether there is nothing to say about any of them.
-_Outcome: TypeAlias = tuple[Array, bool]
+# "records", "findings", and where they apply "forecast", "freedoms" and "predictors".
+_Arrays: TypeAlias = dict[str, Any]
+
+FINDINGS: dict[str, int]
 
 class UnsortedTimes(ValueError): ...
 
 def fit_groups(
-    x: Any, y: Any, weights: Any, settings: Settings, codes: Codes, places: Codes, /
-) -> _Outcome: ...
-def fit_batch(x: Any, y: Any, weights: Any, settings: Settings, count: int, /) -> _Outcome: ...
+    x: Any, y: Any, weights: Any, settings: Settings, levels: Any, codes: Codes, places: Codes, /
+) -> _Arrays: ...
+def fit_batch(x: Any, y: Any, weights: Any, settings: Settings, count: int, /) -> _Arrays: ...
 def fit_rolling(
     x: Any,
     y: Any,
     weights: Any,
     settings: Settings,
+    levels: Any,
     codes: Codes | None,
     groups: int,
-    times: Any,
-    length: float,
-    halflife: float,
-    min_obs: float,
+    rule: Any,
+    min_obs: float | None,
     /,
-) -> tuple[_Outcome, Array]: ...
+) -> _Arrays: ...
 def predict_each(
-    records: Array, targets: int, x: Any, y: Any, places: Codes, settings: Settings, /
+    records: Array,
+    predictors: Array | None,
+    targets: int,
+    x: Any,
+    y: Any,
+    places: Codes,
+    settings: Settings,
+    /,
 ) -> Array: ...
+def mean_of_fits(paths: Array, lags: int, settings: Settings, /) -> tuple[Array, Any, Array]: ...
+def recode(codes: Any, new_codes: Codes, /) -> Codes: ...
 def record_fields(features: int, targets: int, /) -> dict[str, int]: ...
