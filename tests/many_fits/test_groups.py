@@ -5,7 +5,7 @@ import pytest
 from many import MARKETS, assert_as_fit, assert_blank, assert_exact, market, quietly
 from problems import bits, plain, random_problem
 
-from fast_ols import AccuracyWarning, RankWarning, fit, fit_batch, fit_groups
+from fast_ols import AccuracyWarning, RankWarning, fit, fit_batch, fit_groups, fit_rolling
 
 pytestmark = pytest.mark.core
 
@@ -223,3 +223,25 @@ def test_a_masked_batch_is_ragged(rng):
 def test_bad_input(rng, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(*plain(rng, 20, 2))
+
+
+@pytest.mark.parametrize("options", [{"lasso": 9}, {"positive": True}, {"lasso": 4, "ridge": 2}])
+def test_a_lasso_or_a_constraint_in_each_fit(rng, options):
+    X = rng.standard_normal((900, 4))
+    y = X @ [1, -1, 0.05, 0] + rng.standard_normal(900)
+    groups = fit_groups(X, y, np.arange(900) % 30, **options)
+    assert (groups.coef == 0).any()
+    cases = [
+        (groups, 7, slice(7, None, 30), None),
+        (fit_batch(X.reshape(30, 30, 4), y.reshape(30, 30), **options), 1, slice(30, 60), None),
+        (fit_rolling(X[:99], y[:99], 30, **options), 98, slice(69, 99), None),
+        (fit_rolling(X, y, None, **options), 899, slice(None), None),
+        (fit_rolling(X[:99], y[:99], 50, halflife=20, **options), 98, slice(49, 99), 20),
+    ]
+    for fits, i, rows, halflife in cases:
+        weights = halflife and 0.5 ** (np.arange(50)[::-1] / halflife)
+        one = fit(X[rows], y[rows], weights=weights, **options)
+        for name in ("coef", "intercept", "rss", "rank"):
+            np.testing.assert_allclose(getattr(fits, name)[i], getattr(one, name), 1e-9)
+    with pytest.raises(ValueError, match="no standard errors"):
+        groups.conf_int()

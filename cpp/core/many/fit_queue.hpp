@@ -9,7 +9,9 @@ namespace fast_ols {
 // The lanes' work grows with p³ and leaves the cache. Wider fits go to the full solver.
 constexpr Index kMostLaneFeatures = 128;
 
-inline bool suits_lanes(const FitSet& fits) { return fits.table.features() <= kMostLaneFeatures; }
+inline bool suits_lanes(const FitSet& fits) {
+  return fits.table.features() <= kMostLaneFeatures && !fits.model.selects();
+}
 
 // The relations that the float64 lanes may use, if they are to run.
 inline Relations find_relations(const FitSet& fits, Index count, Workers& workers) {

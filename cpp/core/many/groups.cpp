@@ -48,8 +48,7 @@ struct Groups : GroupSet {
       const auto usable = usable_rows(fits.table, rows, fits.reading.missing, workers);
       return write_blank(fits, unread, std::accumulate(usable.begin(), usable.end(), 0.0));
     }
-    const Solution solution =
-        fit_moments(fits.table, rows, {fits.reading.missing, effort}, fits.model, workers);
+    const Solution solution = fit_rows(fits, rows, {fits.reading.missing, effort}, workers);
     write_solution(fits, pending(g, solution.tally.rows), solution, workers);
   }
 };
@@ -235,9 +234,8 @@ void fit_groups(const FitSet& fits, Partition partition, const std::int32_t* pla
   const std::vector<double> misfits = relations.misfits(table.all_rows(), workers);
   std::vector<std::uint8_t> fitted(partition.groups());
   const bool has_sparse_columns = !table.sparse_features().empty();
-  Groups groups{{fits, partition, places, {}, relations.for_lanes(misfits)},
-                fitted,
-                has_sparse_columns};
+  Groups groups{
+      {fits, partition, places, {}, relations.for_lanes(misfits)}, fitted, has_sparse_columns};
   if (fits.categories && !fits.categories->factors.empty()) {
     groups.lacking =
         lacking_parameters(*fits.categories, table, fits.reading.missing, partition, workers);

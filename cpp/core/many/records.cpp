@@ -4,6 +4,7 @@
 #include "core/many/decay.hpp"
 #include "core/many/probe.hpp"
 #include "core/many/relations.hpp"
+#include "core/penalties/fit.hpp"
 
 namespace fast_ols {
 namespace {
@@ -45,7 +46,7 @@ void write_errors(const FitSet& fits, double* record, const PendingFit& pending,
     record[fields.residual_norm + t] =
         statistics.residual_norm(t) * std::sqrt(pending.weight_scale);
   }
-  if (statistics.df_resid() == 0 || solution.model.ridge > 0) return;
+  if (statistics.df_resid() == 0 || solution.model.is_penalised()) return;
   const Matrix errors = statistics.classical_errors(Basis(solution, workers));
   const bool has_intercept = determines_intercept(fits, solution);
   for (Index t = 0; t < k; ++t) {
@@ -55,6 +56,13 @@ void write_errors(const FitSet& fits, double* record, const PendingFit& pending,
 }
 
 }  // namespace
+
+Solution fit_rows(const FitSet& fits, Rows rows, const Reading& reading, Workers& workers) {
+  // Records need XᵀX, which `fit` does not form for fewer rows than columns.
+  if (!fits.model.selects()) return fit_moments(fits.table, rows, reading, fits.model, workers);
+  const Moments moments = accumulate(fits.table, rows, reading, workers);
+  return moments.tally.rows ? solve_any(moments, fits.model, workers) : Solution{};
+}
 
 void write_blank(const FitSet& fits, const PendingFit& pending, double n_obs) {
   const Index k = fits.table.targets();
@@ -98,6 +106,7 @@ void write_solution(const FitSet& fits, const PendingFit& pending, const Solutio
     for (Index at : {fields.rank, fields.condition}) fits.record(pending.record)[at] = record[at];
   }
   fits.note_findings(pending, rank, record[fields.condition]);
+  if (!solution.least_norm) fits.findings[pending.record] |= kNotLeastNorm;
   if (is_hopeless) return;
   for (Index j = 0; j < p; ++j) {
     record[fields.centre + j] = times_two_to(scaling.centre[j], scaling.exponent[j]);
@@ -115,7 +124,9 @@ void write_solution(const FitSet& fits, const PendingFit& pending, const Solutio
 
   std::vector<double> probe;
   if (fits.categories) {
-    probe = probe_of(solution, fits.table, workers);
+    // A penalty settles what the rows leave open.
+    probe = solution.model.is_penalised() ? std::vector<double>(1 + p)
+                                          : probe_of(solution, fits.table, workers);
     hide_undetermined(fits, pending.record, {probe.data(), nullptr, 1, 1 + p, 1},
                       determines_intercept(fits, solution));
   }
@@ -164,7 +175,7 @@ void write_freedoms(const FitSet& fits, const PendingFit& pending, const Solutio
     trace = trace + dot(slopes, c, image, c) +
             twice.weight() * unit_mean.get(0, c) * unit_mean.get(0, c);
   }
-  const bool interpolates = solution.model.ridge == 0 && pending.rows <= to_unit.columns;
+  const bool interpolates = !solution.model.is_penalised() && pending.rows <= to_unit.columns;
   const double of_constant = solution.holds_constant ? twice.weight().hi / solution.weight : 0;
   write_freedoms(fits, pending, interpolates ? 0 : pending.mass - pending.weight_scale * trace.hi,
                  pending.mass - pending.weight_scale * of_constant);

@@ -66,13 +66,17 @@ struct FitSet {
   double least_obs(const PendingFit& fit) const {
     return std::max({asked_obs(fit), parameters(fit), 1.0});
   }
+  // Slopes that a lasso or a constraint holds at zero lower the rank, and are no dependence.
+  bool lacks_rank(const PendingFit& fit, double rank) const {
+    return rank < parameters(fit) && !model.selects();
+  }
   // After a long gap, a lost rank may only mean that the older rows have become too light.
   bool has_decayed_away(const PendingFit& fit, double rank) const {
-    return fit.has_few_recent_rows && rank < parameters(fit);
+    return fit.has_few_recent_rows && lacks_rank(fit, rank);
   }
   void note_findings(const PendingFit& fit, double rank, double condition) const {
     const int found =
-        (rank < parameters(fit)) * kDependent | (condition > kWarnedCondition) * kIllConditioned;
+        lacks_rank(fit, rank) * kDependent | (condition > kWarnedCondition) * kIllConditioned;
     if (found) findings[fit.record] = static_cast<std::uint8_t>(found);
   }
 
@@ -81,6 +85,9 @@ struct FitSet {
   double* record(Index place) const { return records + place * record_size(); }
   Index predictor_size() const { return table.features() * (table.targets() + 1) + 1; }
 };
+
+// By the solver of one fit. It has no coefficients if no row is usable.
+Solution fit_rows(const FitSet& fits, Rows rows, const Reading& reading, Workers& workers);
 
 // NaN throughout, but for the count and a rank of 0.
 void write_blank(const FitSet& fits, const PendingFit& pending, double n_obs);

@@ -2,6 +2,7 @@
 
 #include "core/inference/predict.hpp"
 #include "core/many/decay.hpp"
+#include "core/penalties/fit.hpp"
 #include "core/solve/judge.hpp"
 
 namespace fast_ols {
@@ -120,8 +121,8 @@ void fit_whole_windows(const FitSet& fits, const Windows& windows, const Run& ru
     for (const Window& window : run.windows) {
       const Rows rows = windows.rows(window.first, window.last + 1);
       const Reading reading{windows.missing(), Effort::extended};
-      write_solution(fits, windows.pending(window, run),
-                     fit_moments(table, rows, reading, fits.model, workers), workers);
+      write_solution(fits, windows.pending(window, run), fit_rows(fits, rows, reading, workers),
+                     workers);
     }
     return;
   }
@@ -134,13 +135,19 @@ void fit_whole_windows(const FitSet& fits, const Windows& windows, const Run& ru
         const PendingFit pending = windows.pending(window, run);
         Model model = fits.model;
         model.ridge /= pending.weight_scale;
+        model.lasso /= pending.weight_scale;
+        const auto write = [&](const Solution& solution) {
+          write_solution(fits, pending, solution, workers);
+          if (windows.decays())
+            write_freedoms(fits, pending, solution, sums.twice_decayed, workers);
+        };
+        if (model.selects()) return write(solve_any(sums.moments, model, workers));
         Solver solver(sums.moments, model, workers);
         const bool sound =
             model.ridge > 0 || extended_rss_is_sound(solver, no_exposure, kExtendedRssFloor);
         Solution solution =
             std::move(solver).finish(noise_of(Precision::extended, table.features()), workers);
-        write_solution(fits, pending, solution, workers);
-        if (windows.decays()) write_freedoms(fits, pending, solution, sums.twice_decayed, workers);
+        write(solution);
         if (sound) return;
         close_fits.push_back(window);
         guess = std::move(solution);

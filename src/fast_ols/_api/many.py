@@ -21,6 +21,8 @@ def fit_groups(
     weights: Any = None,
     weight_type: WeightType = "analytic",
     ridge: float = 0.0,
+    lasso: float = 0.0,
+    positive: bool = False,
     missing: Missing = "raise",
     collinear: Collinear = "min_norm",
     precision: Precision = "auto",
@@ -32,8 +34,8 @@ def fit_groups(
     several such columns. The other arguments are those of `fit`.
     """
     options = to_options(
-        intercept=intercept, weight_type=weight_type, ridge=ridge, missing=missing,
-        collinear=collinear, precision=precision, threads=threads,
+        intercept=intercept, weight_type=weight_type, ridge=ridge, lasso=lasso, positive=positive,
+        missing=missing, collinear=collinear, precision=precision, threads=threads,
     )  # fmt: skip
     return groups_of(read(X, y, weights), options, groups)
 
@@ -46,6 +48,8 @@ def fit_batch(
     weights: Any = None,
     weight_type: WeightType = "analytic",
     ridge: float = 0.0,
+    lasso: float = 0.0,
+    positive: bool = False,
     missing: Missing = "raise",
     collinear: Collinear = "min_norm",
     precision: Precision = "auto",
@@ -57,8 +61,8 @@ def fit_batch(
     The other arguments are those of `fit`.
     """
     options = to_options(
-        intercept=intercept, weight_type=weight_type, ridge=ridge, missing=missing,
-        collinear=collinear, precision=precision, threads=threads,
+        intercept=intercept, weight_type=weight_type, ridge=ridge, lasso=lasso, positive=positive,
+        missing=missing, collinear=collinear, precision=precision, threads=threads,
     )  # fmt: skip
     data, (count, rows_in_each) = read_stacks(X, y, weights)
     check_size(rows_in_each, data.x.count)
@@ -80,6 +84,8 @@ def fit_rolling(
     weights: Any = None,
     weight_type: WeightType = "analytic",
     ridge: float = 0.0,
+    lasso: float = 0.0,
+    positive: bool = False,
     missing: Missing = "raise",
     collinear: Collinear = "min_norm",
     precision: Precision = "auto",
@@ -100,8 +106,8 @@ def fit_rolling(
     The other arguments are those of `fit`.
     """
     options = to_options(
-        intercept=intercept, weight_type=weight_type, ridge=ridge, missing=missing,
-        collinear=collinear, precision=precision, threads=threads,
+        intercept=intercept, weight_type=weight_type, ridge=ridge, lasso=lasso, positive=positive,
+        missing=missing, collinear=collinear, precision=precision, threads=threads,
     )  # fmt: skip
     data = read(X, y, weights)
     return rolling_of(

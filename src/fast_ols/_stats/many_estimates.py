@@ -187,7 +187,7 @@ class ManyEstimates:
 
     @property
     def has_errors(self) -> bool:
-        return not self.options.ridge and not self.rows.decays
+        return not self.options.penalised and not self.rows.decays
 
     def refuse_without_errors(self) -> None:
         refuse_ridge(self.options)
