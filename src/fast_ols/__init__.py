@@ -2,6 +2,7 @@
 
 from . import _old_names  # noqa: F401
 from ._api.accumulator import Accumulator
+from ._api.compare import compare
 from ._api.fit import fit
 from ._api.formula import fit_formula
 from ._api.many import fit_batch, fit_groups, fit_rolling
@@ -20,6 +21,7 @@ __all__ = [
     "Fits",
     "Path",
     "RankWarning",
+    "compare",
     "fit",
     "fit_batch",
     "fit_formula",

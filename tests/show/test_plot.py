@@ -22,7 +22,8 @@ def _without_windows():
 def data(rng):
     x, z = rng.uniform(1, 5, 50), rng.normal(size=50)
     g = rng.choice(["a", "b"], 50)
-    return pd.DataFrame({"x": x, "z": z, "g": g, "y": x**2 + z + rng.normal(size=50)})
+    y = x**2 + z + rng.normal(size=50)
+    return pd.DataFrame({"x": x, "z": z, "g": g, "y": y}, index=np.arange(50)[::-1])
 
 
 @pytest.mark.parametrize("convert", [np.asarray, pd.DataFrame, pl.from_pandas])
@@ -39,12 +40,17 @@ def test_one_predictor_has_points_line_and_band(data, convert):
     assert_allclose([heights.min(), heights.max()], [ends.min(), ends.max()])
 
 
-def test_several_predictors_have_three_panels(data):
+def test_several_predictors_have_four_panels(data):
     result = fast_ols.fit(data[["x", "z"]], data.y)
-    observed, spread, quantiles = result.plot(data, data).axes
+    observed, spread, quantiles, leverage = result.plot(data, data).axes
     fitted, residuals = result.predict(data), result.residuals(data, data)
     assert_allclose(observed.collections[0].get_offsets(), np.c_[fitted, data.y])
     assert_allclose(spread.collections[0].get_offsets(), np.c_[fitted, residuals])
+    influence = result.influence(data, data)
+    assert_allclose(leverage.collections[0].get_offsets(), influence[["leverage", "standardised"]])
+    worst = influence.cooks_distance.nlargest(3).index.astype(str)
+    assert [text.get_text() for text in leverage.texts] == list(worst)
+    assert len(result.plot(data[:20], data[:20]).axes) == 3
     expected = norm.ppf((np.arange(50) + 0.5) / 50), np.sort(residuals)
     assert_allclose(quantiles.lines[0].get_data(), expected)
 
@@ -57,9 +63,9 @@ def test_a_formula_of_one_variable_is_a_curve(data):
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("x", "np.log(y + 9)")
 
 
-@pytest.mark.parametrize("terms", ["g", "x + g", "lag(x)", "I(x - x.mean())", "1"])
-def test_other_formulas_have_three_panels(data, terms):
-    assert len(fast_ols.fit_formula(f"y ~ {terms}", data, missing="drop").plot(data).axes) == 3
+@pytest.mark.parametrize("terms", ["g", "x + g", "lag(x)", "1"])
+def test_other_formulas_have_four_panels(data, terms):
+    assert len(fast_ols.fit_formula(f"y ~ {terms}", data, missing="drop").plot(data).axes) == 4
 
 
 def test_many_rows_are_all_counted_and_outliers_show(rng):
@@ -114,3 +120,48 @@ def test_refusals_leave_no_figure(data):
     with pytest.raises(ValueError, match="target="):
         fast_ols.fit(data.x, np.ones((50, 9))).plot(data.x, np.ones((50, 9)))
     assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("rows", [400, 300_000])
+def test_the_smoother_shows_a_bend(rng, rows):
+    X = rng.uniform(-1, 1, (rows, 2))
+    y = 5 * X[:, 0] + X[:, 0] ** 2 + 0.1 * rng.normal(size=rows)
+    _, axes = plt.subplots()
+    assert fast_ols.fit(X, y).plot(X, y, ax=axes) is axes.figure
+    grid, curve = axes.lines[-1].get_data()
+    assert_allclose(curve, ((grid - 1 / 3) / 5) ** 2 - 1 / 3, atol=0.2)
+    assert len(plt.get_fignums()) == 1
+
+
+def test_given_axes_are_filled_in_order(data):
+    figure, axes = plt.subplots(2, 2)
+    result = fast_ols.fit_formula("y ~ x + z", data, weights="x")
+    assert result.plot(data, weights="x", ax=axes) is figure
+    assert [one.get_title() for one in axes[:, 1]] == ["Residuals", "Influence"]
+    with pytest.raises(ValueError, match="weights="):
+        result.plot(data, ax=axes)
+    with pytest.raises(TypeError, match="must be a matplotlib Axes"):
+        result.plot(data, ax=figure)
+
+
+def test_coefficients_are_listed_with_their_intervals(data):
+    result = fast_ols.fit_formula("y ~ x + z + g", data)
+    (axes,) = result.plot_coef(["g", "x"], alpha=0.1).axes
+    assert [name.get_text() for name in axes.get_yticklabels()] == ["g[T.b]", "x"]
+    assert_allclose(axes.lines[0].get_xdata().astype(float), result.coef[[2, 0]])
+    ends = np.array(axes.collections[0].get_segments())[..., 0]
+    assert_allclose(ends, result.conf_int(0.1)[[2, 0]])
+    assert len(result.plot_coef().axes[0].get_yticks()) == 3
+    fast_ols.fit_formula("y ~ x + z", data, ridge=1).plot_coef().canvas.draw()
+    with pytest.raises(ValueError, match="target="):
+        fast_ols.fit_formula("y + z ~ x", data).plot_coef()
+
+
+def test_an_event_study_has_its_base_period(data):
+    data["since"] = np.resize([-4, -2, -1, 0, 3], 50)
+    result = fast_ols.fit_formula("y ~ C(since, Treatment(-1)) + x", data)
+    _, axes = plt.subplots()
+    assert result.plot_coef("since", ax=axes) is axes.figure
+    assert_allclose(axes.lines[0].get_xydata(), np.c_[[-4, -2, 0, 3], result.coef[:4]])
+    assert_allclose(axes.lines[-1].get_xydata(), [[-1, 0]])
+    assert axes.get_xlabel() == "since"

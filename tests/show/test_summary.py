@@ -128,4 +128,59 @@ def test_names_stay_text(X, y):
 def test_wide_characters_line_up(X, y):
     lines = str(fast_ols.fit(X.set_axis(["価格", "abcd"], axis=1), y).summary()).splitlines()
     wide, plain = (next(line for line in lines if name in line) for name in ("価格", "abcd"))
-    assert len(wide) == len(plain) - 2
+    assert wide.index(".") == plain.index(".") - 2
+
+
+def flowing(summary):
+    return " ".join(str(summary).split())
+
+
+def test_decimal_points_line_up_and_p_is_never_zero(X, rng):
+    X["b"] *= 1e4
+    fit = fast_ols.fit(X, 1234 * X.a + 1e-9 * rng.normal(size=60) + 0.01 * X.b + 5)
+    lines = [line for line in str(fit.summary()).splitlines() if line[:2] in ("In", "a ", "b ")]
+    assert len({line.index(".") for line in lines}) == 1
+    assert fit.p_values[0] == 0
+    assert "<1e-300" in lines[1]
+    assert "p of F <1e-300" in flowing(fit.summary())
+
+
+def test_clusters_are_named_and_many_levels_are_folded(X, y):
+    data = X.assign(y=y, firm=np.arange(60) % 25, state=np.arange(60) % 4)
+    fit = fast_ols.fit_formula("y ~ a + C(firm) + b", data, cluster="state")
+    text = flowing(fit.summary())
+    assert "clustered, with 4 clusters" in text
+    assert "C(firm) (25 levels) b " in text
+    assert "F is NaN: 4 clusters are too few to test 26 slopes" in text
+    assert str(fit.summary(max_rows=None)).count("C(firm)[") >= 24
+    for console in ("cp1252", "cp437"):
+        assert str(fit.summary()).encode(console).decode(console) == str(fit.summary())
+
+
+def test_says_why_a_test_is_nan(X, y):
+    with pytest.warns(fast_ols.RankWarning):
+        text = flowing(fast_ols.fit(X.assign(twice=2 * X.a), y).summary())
+    assert "NaN for 'a', 'twice': the data do not determine" in text
+    assert "least norm" in text
+    assert "NaN" not in str(fast_ols.fit(X, y).summary())
+
+
+def test_least_norm_is_claimed_only_when_it_holds(rng):
+    a, b, y = rng.normal(size=(3, 200))
+    X = np.c_[a, 1e-5 * b, a + 1e-5 * b].astype("f4")
+    with pytest.warns(fast_ols.RankWarning):
+        fit = fast_ols.fit(X, y + b)
+    null = np.array([1, 1, -1])
+    is_least = abs(fit.coef @ null) < 1e-3 * np.linalg.norm(fit.coef) * np.linalg.norm(null)
+    assert not is_least
+    assert "least norm" not in flowing(fit.summary())
+
+
+@pytest.mark.parametrize("decimals", [4, 6, 9])
+def test_a_near_dependence_is_named(rng, decimals):
+    shares = rng.dirichlet([5, 5, 5, 0.1], 500).round(decimals)
+    X = pd.DataFrame(np.c_[rng.normal(size=500), shares], columns=["age", *"abcd"])
+    y = rng.normal(size=500)
+    assert "Nearly dependent columns: 'a', 'b', 'c', 'd'. " in flowing(fast_ols.fit(X, y).summary())
+    assert "Nearly" not in str(fast_ols.fit(X.drop(columns="a"), y).summary())
+    assert "Nearly" not in str(fast_ols.fit(X, y, intercept=False).summary())

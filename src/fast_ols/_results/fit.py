@@ -1,5 +1,6 @@
 """`Fit`, the result of one regression."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
@@ -7,9 +8,12 @@ import numpy as np
 from .._data.inputs import has_dask
 from .._lazy import lazy
 from .._options import check_choice
+from .._stats import hypotheses
 from .._stats.estimate import Estimate
+from .._stats.hypotheses import Coefficient
 from .._stats.prediction import evaluate, read_rows
 from .._stats.statistics import Statistics
+from .._stats.terms import Terms
 from .._stats.wald import WaldTest
 from .._types import Array, Errors, PerTarget
 from .base import Immutable, read_only, shaped
@@ -33,6 +37,8 @@ class Fit(Immutable):
 
     __module__ = "fast_ols"
     _estimate: Estimate
+    # Python would otherwise iterate by asking for fit[0], fit[1] and so on.
+    __iter__ = None
 
     def __init__(self, estimate: Estimate) -> None:
         self.__dict__["_estimate"] = estimate
@@ -46,6 +52,10 @@ class Fit(Immutable):
     @lazy
     def _statistics(self) -> Statistics:
         return Statistics(self._estimate)
+
+    @lazy
+    def _terms(self) -> Terms:
+        return Terms(self._estimate)
 
     def _shaped(self, values: Any, axis: int = -1) -> Any:
         return shaped(self._estimate.layout, values, axis)
@@ -198,15 +208,74 @@ class Fit(Immutable):
     def intercept_conf_int(self, alpha: float = 0.05) -> Any:
         return self._shaped(self._statistics.conf_int(alpha)[0], axis=0)
 
+    def __getitem__(self, name: str) -> Coefficient:
+        """One coefficient's row of the summary, with a 95% interval."""
+        row = hypotheses.coefficients(self._statistics, self._terms.find_one(name), 0.05)
+        return Coefficient(*map(self._shaped, row))
+
+    def __contains__(self, name: object) -> bool:
+        """Whether this is the name of a column or a term."""
+        return isinstance(name, str) and self._terms.search(name) is not None
+
+    def contrast(self, factors: Any, alpha: float = 0.05) -> Coefficient:
+        """A linear combination of the coefficients, with its test and its 1 - alpha interval.
+
+        `factors` is a dict such as {"a": 1, "b": -1}, or a vector like a row of `wald_test`'s
+        matrix. A list of those gives arrays.
+        """
+        row = hypotheses.contrast(self._statistics, self._terms, factors, alpha)
+        return Coefficient(*map(self._shaped, row))
+
     def wald_test(self, restrictions: Any, values: Any = 0.0) -> WaldTest:
         """The F test of restrictions @ coef = values, with the fit's own covariance.
 
         `restrictions` is a name, a dict of factors such as {"a": 1, "b": -1}, or a list of those;
         or a matrix with a column for each slope, and perhaps one in front for the intercept.
-        `values` is a number, or one for each restriction.
+        The name of a term stands for all its columns. `values` is a number, or one for each
+        restriction.
         """
-        f, p, *freedoms = self._statistics.wald_test(restrictions, values)
+        f, p, *freedoms = hypotheses.wald_test(self._statistics, self._terms, restrictions, values)
         return WaldTest(self._shaped(f), self._shaped(p), *freedoms)  # type: ignore[arg-type]
+
+    def anova(self, *, backend: str | None = None) -> Any:
+        """A DataFrame of type II tests, with the fit's own covariance.
+
+        Each term is tested beside all others but the interactions that contain it.
+        """
+        from .._show.fit_frames import anova_frame
+
+        return anova_frame(self._statistics, self._terms, backend)
+
+    def diagnostics(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        lags: int | None = None,
+        backend: str | None = None,
+    ) -> Any:
+        """A DataFrame of the Breusch-Pagan, Durbin-Watson, Breusch-Godfrey, Jarque-Bera and RESET
+        tests.
+
+        Pass the rows and weights that were fitted. A formula's fit finds y in the data. `lags` is
+        for Breusch-Godfrey: by default 10, or a fifth of the rows if that is less.
+        """
+        from .._show.fit_frames import diagnostics_frame
+
+        return diagnostics_frame(self._statistics, X, y, weights, lags, backend)
+
+    def influence(
+        self, X: Any, y: Any = None, *, weights: Any = None, backend: str | None = None
+    ) -> Any:
+        """A DataFrame of each row's leverage, standardised and studentised residual, and Cook's
+        distance.
+
+        Pass the rows and weights that were fitted. Those that the fit left out have NaN.
+        """
+        from .._show.fit_frames import influence_frame
+
+        return influence_frame(self._statistics, X, y, weights, backend)
 
     def _evaluate(self, X: Any, y: Any, errors: Errors, *, with_target: bool) -> Array:
         estimate = self._estimate
@@ -257,35 +326,62 @@ class Fit(Immutable):
     ) -> "Summary":
         """A table to print, or to show in a notebook, with 1 - alpha confidence intervals.
 
-        It covers the first ten targets, or the one that `target` names or numbers. Beyond
-        `max_rows` terms the middle ones are left out; None shows them all.
+        It covers the first ten targets, or the one that `target` names or numbers. A term of many
+        columns is one line, and beyond `max_rows` lines the middle ones are left out. None shows
+        everything.
         """
         from .._show.summary import summarise
 
-        return summarise(self._statistics, alpha, target, max_rows)
+        return summarise(self._statistics, self._terms, alpha, target, max_rows)
 
     def to_frame(self, alpha: float = 0.05, *, backend: str | None = None) -> Any:
         """The table of `summary` as a DataFrame, with a row for each target and term.
 
-        `backend` is "pandas", "polars" or "pyarrow": by default the first that is installed.
+        `backend` is "pandas", "polars" or "pyarrow". By default it is the library that the data
+        came in, or else the first that is installed.
         """
-        from .._show.summary import coefficient_columns
-        from .._show.tables import to_frame
+        from .._show.fit_frames import coefficient_frame
 
-        return to_frame(coefficient_columns(self._statistics, alpha), backend)
+        return coefficient_frame(self._statistics, self._terms, alpha, backend)
 
     def plot(
-        self, X: Any, y: Any = None, *, alpha: float = 0.05, target: str | int | None = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        alpha: float = 0.05,
+        target: str | int | None = None,
+        ax: Any = None,
     ) -> "Figure":
-        """Draws the fit against these rows, in a new pyplot figure.
+        """Draws the fit against these rows, in a new pyplot figure or in `ax`.
 
         One predictor gives the points, the line and its 1 - alpha confidence band. More give
-        observed against fitted, residuals against fitted and a normal Q-Q plot. A formula's fit
-        finds y in the data. Each target gets a row of panels, unless `target` picks one.
+        observed against fitted, residuals against fitted, a normal Q-Q plot and, for the rows and
+        weights that were fitted, residuals against leverage. One Axes gets the line or the
+        residuals, and several get the panels in that order. A formula's fit finds y in the data.
+        Each target gets its own panels, unless `target` picks one.
         """
         from .._show.plot import plot
 
-        return plot(self._statistics, X, y, alpha, target)
+        return plot(self._statistics, X, y, weights, alpha, target, ax)
+
+    def plot_coef(
+        self,
+        terms: str | Sequence[str] | None = None,
+        *,
+        alpha: float = 0.05,
+        target: str | int | None = None,
+        ax: Any = None,
+    ) -> "Figure":
+        """Draws the estimates and 1 - alpha intervals of these columns or terms.
+
+        One category is drawn along its levels with its base at zero, as an event study is. The
+        default is every slope, but for terms of many columns.
+        """
+        from .._show.coef_plot import plot_coef
+
+        return plot_coef(self._statistics, self._terms, terms, alpha, target, ax)
 
     def __repr__(self) -> str:
         def shown(values: object) -> str:

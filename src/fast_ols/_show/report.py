@@ -1,4 +1,4 @@
-"""Lays out a summary as text and as HTML."""
+"""Lays out tables as text and as HTML."""
 
 import html
 import textwrap
@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 _GAP = "  "
 _NOTE_WIDTH = 80
+# Spaces after the numbers line up their decimal points.
+_NUMBER_STYLE = "text-align:right;white-space:pre;font-family:monospace"
 
 
 class Section(NamedTuple):
@@ -35,14 +37,20 @@ class Summary:
     _notes: list[str]
 
     def __repr__(self) -> str:
-        notes = "\n".join(textwrap.fill(printable(note), _NOTE_WIDTH) for note in self._notes)
-        return "\n\n".join([*map(_section_text, self._sections), notes])
+        return "\n\n".join([*map(_section_text, self._sections), notes_text(self._notes)])
 
     def _repr_html_(self) -> str:
-        notes = "<br>".join(map(_escaped, self._notes))
-        sections = "".join(map(_section_html, self._sections))
-        # These classes keep MathJax from reading the dollar signs of names as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{sections}<p>{notes}</p></div>'
+        return page_html("".join(map(_section_html, self._sections)), self._notes)
+
+
+def notes_text(notes: Sequence[str]) -> str:
+    return "\n".join(textwrap.fill(printable(note), _NOTE_WIDTH) for note in notes)
+
+
+def page_html(tables: str, notes: Sequence[str]) -> str:
+    below = "<br/>".join(map(_escaped, notes))
+    # These classes keep MathJax from reading the dollar signs of names as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{tables}<p>{below}</p></div>'
 
 
 def printable(text: str) -> str:
@@ -52,7 +60,7 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
     """In terminal cells: two for an East Asian character, none for an accent."""
     if text.isascii():
         return len(text)
@@ -60,48 +68,50 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in spacing)
 
 
-def _aligned(rows: Sequence[Sequence[str]], labels: tuple[int, ...]) -> list[str]:
+def aligned(
+    rows: Sequence[Sequence[str]], labels: tuple[int, ...], *, centred: bool = False
+) -> list[str]:
     """Lines in which the columns numbered in `labels` are flush left, and the others right."""
     columns = []
     for place, column in enumerate(zip(*rows, strict=True)):
         cells = [printable(cell) for cell in column]
-        width = max(map(_width, cells))
-        pads = (" " * (width - _width(cell)) for cell in cells)
+        width = max(map(text_width, cells))
         lead = _GAP if place and place in labels else ""
-        columns.append(
-            [
-                lead + cell + pad if place in labels else pad + cell
-                for cell, pad in zip(cells, pads, strict=True)
-            ]
-        )
+        padded = []
+        for cell in cells:
+            spare = width - text_width(cell)
+            before = 0 if place in labels else spare // 2 if centred else spare
+            padded.append(lead + " " * before + cell + " " * (spare - before))
+        columns.append(padded)
     return [_GAP.join(cells).rstrip() for cells in zip(*columns, strict=True)]
 
 
 def _section_text(section: Section) -> str:
-    facts = _aligned(section.fact_rows(), labels=(0, 2))
-    headings, *rows = _aligned([section.headings, *section.rows], labels=(0,))
+    facts = aligned(section.fact_rows(), labels=(0, 2))
+    headings, *rows = aligned([section.headings, *section.rows], labels=(0,))
     title = printable(section.title)
-    return "\n".join([title, "=" * _width(title), *facts, "", headings, "-" * len(headings), *rows])
+    rule = "-" * max(map(text_width, [headings, *rows]))
+    return "\n".join([title, "=" * text_width(title), *facts, "", headings, rule, *rows])
 
 
 def _escaped(text: str) -> str:
     return html.escape(printable(text))
 
 
-def _row_html(cells: Sequence[str], labels: Sequence[int], side: str = "left") -> str:
+def row_html(cells: Sequence[str], labels: Sequence[int], side: str = "left") -> str:
     parts = (
         f'<th style="text-align:{side}">{_escaped(cell)}</th>'
         if place in labels
-        else f'<td style="text-align:right">{_escaped(cell)}</td>'
+        else f'<td style="{_NUMBER_STYLE}">{_escaped(cell)}</td>'
         for place, cell in enumerate(cells)
     )
     return f"<tr>{''.join(parts)}</tr>"
 
 
 def _section_html(section: Section) -> str:
-    facts = "".join(_row_html(row, (0, 2)) for row in section.fact_rows())
-    headings = _row_html(section.headings, range(len(section.headings)), "right")
-    rows = "".join(_row_html(row, (0,)) for row in section.rows)
+    facts = "".join(row_html(row, (0, 2)) for row in section.fact_rows())
+    headings = row_html(section.headings, range(len(section.headings)), "right")
+    rows = "".join(row_html(row, (0,)) for row in section.rows)
     return (
         f"<p><strong>{_escaped(section.title)}</strong></p><table>{facts}</table>"
         f"<table><thead>{headings}</thead><tbody>{rows}</tbody></table>"

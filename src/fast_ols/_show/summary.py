@@ -1,140 +1,193 @@
-"""What a fit's summary and its table of coefficients say."""
+"""What a fit's summary says."""
 
 from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._errors import counted, listed
 from .._options import check_integer
+from .._stats.estimate import Status
+from .._stats.hypotheses import coefficients
 from .._stats.statistics import Statistics
-from .._stats.wald import INTERCEPT_NAME
+from .._stats.terms import Term, Terms
+from . import wording
 from .report import Section, Summary
+from .wording import number
 
 _MOST_TARGETS = 10
-_FORMATS = {"t_value": ".4g", "p_value": ".3g"}
+_T_DIGITS = 4
+_CRITERION_DIGITS = 7
 
 
-def _terms(fit: Statistics) -> list[str]:
-    return [INTERCEPT_NAME, *fit.estimate.names][fit.first_parameter :]
-
-
-def _statistics(fit: Statistics, alpha: float) -> dict[str, Any]:
-    """Arrays with a row for each term and a column for each target."""
-    columns = {"coef": fit.parameters}
-    if not fit.estimate.options.ridge:
-        low, high = np.moveaxis(fit.conf_int(alpha), -1, 0)
-        columns |= {"stderr": fit.stderr, "t_value": fit.t_values, "p_value": fit.p_values}
-        columns |= {"conf_low": low, "conf_high": high}
-    return {name: values[fit.first_parameter :] for name, values in columns.items()}
-
-
-def coefficient_columns(fit: Statistics, alpha: float) -> dict[str, Any]:
-    terms = _terms(fit)
-    columns: dict[str, Any] = {}
-    if not fit.estimate.layout.vector_target:
-        columns["target"] = np.repeat(
-            np.array(fit.estimate.target_names, object), len(terms)
-        ).tolist()
-    columns["term"] = terms * len(fit.estimate.target_names)
-    return columns | {name: part.flatten("F") for name, part in _statistics(fit, alpha).items()}
-
-
-def summarise(fit: Statistics, alpha: float, target: Any, max_rows: int | None) -> Summary:
+def summarise(
+    fit: Statistics, terms: Terms, alpha: float, target: Any, max_rows: int | None
+) -> Summary:
     targets = fit.estimate.layout.chosen_targets(fit.estimate.solution.targets, target)
-    terms, statistics = _terms(fit), _statistics(fit, alpha)
-    notes = _notes(fit)
-    rows: list[int | None] = list(range(len(terms)))
-    if max_rows is not None:
-        check_integer("max_rows", max_rows, 1)
-        if len(terms) > max_rows:
-            rows[(max_rows + 1) // 2 : len(terms) - max_rows // 2] = [None]
-            notes.append(f"{max_rows:,} of {len(terms):,} terms are shown. Pass max_rows=None.")
+    table = [np.asarray(part) for part in coefficients(fit, slice(None), alpha)]
+    rows, omissions = _choose_rows(fit, terms, max_rows)
+    notes = [*_notes_on_errors(fit, terms, targets), *_notes_on_data(fit), *omissions]
     if len(targets) > _MOST_TARGETS:
         notes.append(
             f"{_MOST_TARGETS} of {len(targets):,} targets are shown. Pass target= for another, "
             "or use to_frame()."
         )
-
     headings = ["", "coef"]
-    if not fit.estimate.options.ridge:
+    if not fit.estimate.options.penalised:
         headings += ["stderr", "t", "p", f"{50 * alpha:.10g}%", f"{100 - 50 * alpha:.10g}%"]
 
-    def cells(row: int | None, target: int) -> list[str]:
-        if row is None:
-            return ["..."] * len(headings)
-        numbers = (_shown(v[row, target], _FORMATS.get(n, ".6g")) for n, v in statistics.items())
-        return [terms[row], *numbers]
+    def cells(row: int | str, target: int) -> list[str]:
+        if isinstance(row, str):
+            return [row, *[""] * (len(headings) - 1)]
+        coef, stderr, t, p, low, high = (part[row, target] for part in table)
+        shown = number(coef), number(stderr), number(t, _T_DIGITS), wording.p_value(p)
+        return [terms.parameter_names[row], *shown, number(low), number(high)][: len(headings)]
+
+    def body(target: int) -> list[list[str]]:
+        names, *columns = zip(*(cells(row, target) for row in rows), strict=True)
+        return [
+            list(row) for row in zip(names, *map(wording.on_decimal_point, columns), strict=True)
+        ]
 
     sections = [
-        Section(_title(fit, t), _facts(fit, t), headings, [cells(row, t) for row in rows])
-        for t in targets[:_MOST_TARGETS]
+        Section(_title(fit, t), _facts(fit, t), headings, body(t)) for t in targets[:_MOST_TARGETS]
     ]
     return Summary(sections, notes)
 
 
-def _shown(value: float, form: str = ".6g") -> str:
-    if np.isnan(value):
-        return "NaN"
-    return format(value + 0.0, f"#{form}").removesuffix(".") if value else "0"
+def _choose_rows(
+    fit: Statistics, terms: Terms, max_rows: int | None
+) -> tuple[list[int | str], list[str]]:
+    """Parameters, or text that stands for several; and notes on what is left out."""
+    rows: list[int | str] = list(range(fit.first_parameter, len(terms.parameter_names)))
+    if max_rows is None:
+        return rows, []
+    check_integer("max_rows", max_rows, 1)
+    notes = []
+    folded = [
+        term
+        for term in terms.of_slopes.values()
+        if len(term.parameters) > wording.MOST_COLUMNS_OF_A_TERM
+    ]
+    for term in reversed(folded):
+        first = term.parameters[0] - fit.first_parameter
+        rows[first : first + len(term.parameters)] = [_folded_line(terms, term)]
+    if folded:
+        notes.append(f"Folded: {listed([term.name for term in folded])}. Pass max_rows=None.")
+    if (total := len(rows)) > max_rows:
+        rows[(max_rows + 1) // 2 : total - max_rows // 2] = ["..."]
+        notes.append(f"{max_rows:,} of {total:,} terms are shown. Pass max_rows=None.")
+    return rows, notes
 
 
-def _count(value: float) -> str:
-    return f"{int(value):,}" if value == int(value) else f"{value:,.6g}"
+def _folded_line(terms: Terms, term: Term) -> str:
+    levels = terms.levels(term)
+    size = (
+        counted(len(levels.levels), "level") if levels else counted(len(term.parameters), "column")
+    )
+    return f"{term.name} ({size})"
 
 
 def _title(fit: Statistics, target: int) -> str:
-    method = "Ridge regression" if fit.estimate.options.ridge else "Least squares"
-    return f"{method}: {fit.estimate.target_names[target]}"
+    options = fit.estimate.options
+    method = f"{options.penalty_name} regression" if options.penalised else "least squares"
+    return f"{method.capitalize()}: {fit.estimate.target_names[target]}"
 
 
 def _facts(fit: Statistics, target: int) -> list[tuple[str, str]]:
-    def shown(values: Any, form: str = ".6g") -> str:
-        return _shown(np.atleast_1d(values)[target], form)
+    def shown(values: Any, digits: int = 6) -> str:
+        return number(np.atleast_1d(values)[target], digits)
 
-    facts = [("Observations", _count(fit.n_obs))]
-    if fit.estimate.options.ridge:
+    options = fit.estimate.options
+    facts = [("Observations", wording.count(fit.n_obs))]
+    if options.penalised:
         # The penalty leaves no whole number of degrees of freedom to base the others on.
-        ridge = f"{float(fit.estimate.options.ridge):.6g}"
-        return [*facts, ("Ridge", ridge), ("R-squared", shown(fit.r2)), ("RSS", shown(fit.rss))]
+        penalties = {"Ridge": options.ridge, "Lasso": options.lasso}
+        facts += [(name, f"{float(value):.6g}") for name, value in penalties.items() if value]
+        return [*facts, ("R-squared", shown(fit.r2)), ("RSS", shown(fit.rss))]
     test = fit.overall_test
     return [
         *facts,
-        ("Residual df", _count(fit.df_resid)),
+        ("Residual df", wording.count(fit.df_resid)),
         ("Residual SD", shown(fit.sigma)),
         ("R-squared", shown(fit.r2)),
         ("Adjusted R-squared", shown(fit.adj_r2)),
         (f"F({test.df_restrictions}, {test.df_resid:.15g})", shown(test.f_value)),
-        ("p of F", shown(test.p_value, _FORMATS["p_value"])),
-        ("Log-likelihood", shown(fit.log_likelihood, ".7g")),
-        ("AIC", shown(fit.aic, ".7g")),
-        ("BIC", shown(fit.bic, ".7g")),
+        ("p of F", wording.p_value(np.atleast_1d(test.p_value)[target])),
+        ("Log-likelihood", shown(fit.log_likelihood, _CRITERION_DIGITS)),
+        ("AIC", shown(fit.aic, _CRITERION_DIGITS)),
+        ("BIC", shown(fit.bic, _CRITERION_DIGITS)),
     ]
 
 
-def _describe_errors(fit: Statistics) -> str:
+def _notes_on_errors(fit: Statistics, terms: Terms, targets: range) -> list[str]:
     options = fit.estimate.options
-    if options.ridge:
-        return "A ridge fit has no standard errors, tests or intervals."
+    if options.penalised:
+        held = " Its slopes may not be negative." if options.positive else ""
+        return [f"A {options.penalty_name} fit has no standard errors, tests or intervals.{held}"]
     if not fit.has_errors:
-        return "There are no standard errors: the fit has no residual degrees of freedom."
-    if fit.n_clusters:
-        counts = " and ".join(f"{count:,}" for count in fit.n_clusters)
-        return f"Standard errors: clustered, with {counts} clusters."
-    if options.cov == "HAC":
-        return f"Standard errors: HAC (Newey-West), with {counted(options.lags or 0, 'lag')}."
-    return f"Standard errors: {options.cov or 'classical'}."
+        return ["There are no standard errors: the fit has no residual degrees of freedom."]
+    counts = " and ".join(f"{count:,}" for count in fit.n_clusters)
+    extent = f", with {counts} clusters" if counts else ""
+    notes = [f"Standard errors: {wording.kind_of_errors(fit)}{extent}."]
+
+    solution = fit.estimate.solution
+    determined = np.r_[solution.intercept_determined, solution.status() == Status.DETERMINED]
+    lacking = np.isnan(fit.stderr[:, targets]).any(axis=1)
+    untested = np.isnan(fit.t_values[:, targets]).any(axis=1)
+    unknowable = "the robust variance is zero by construction"
+    if len(fit.n_clusters) == 2:
+        unknowable = "the two-way variance is negative, or zero by construction"
+    causes = {
+        "the data do not determine the coefficient": lacking & ~determined,
+        unknowable: lacking & determined,
+        "the estimate and its error are both zero": untested & ~lacking,
+    }
+    for cause, chosen in causes.items():
+        if places := [int(p) for p in np.flatnonzero(chosen) if p >= fit.first_parameter]:
+            notes.append(
+                f"Tests are NaN for {listed(places, names=terms.parameter_names)}: {cause}."
+            )
+    if np.isnan(np.atleast_1d(fit.overall_test.f_value)[targets]).any():
+        notes.append(f"F is NaN: {_why_no_f(fit)}.")
+    return notes
 
 
-def _notes(fit: Statistics) -> list[str]:
-    notes = [_describe_errors(fit)]
-    if dropped_rows := fit.estimate.solution.dropped:
-        notes.append(f"Dropped for missing values: {counted(dropped_rows, 'row')}.")
-    if fit.estimate.options.weight_type == "frequency":
-        notes.append(f"Frequency weights, on {counted(fit.estimate.solution.rows, 'row')}.")
-    if not fit.estimate.solution.holds_constant:
+def _why_no_f(fit: Statistics) -> str:
+    slopes = fit.overall_test.df_restrictions
+    if not slopes:
+        return "there is no slope to test"
+    if fit.n_clusters and slopes > fit.df_tests:
+        return f"{min(fit.n_clusters):,} clusters are too few to test {slopes:,} slopes at once"
+    if fit.estimate.covariance is None:
+        return "the target does not vary"
+    return "some combination of the slopes has no positive robust variance"
+
+
+def _notes_on_data(fit: Statistics) -> list[str]:
+    solution, options = fit.estimate.solution, fit.estimate.options
+    notes = []
+    if solution.dropped:
+        notes.append(f"Dropped for missing values: {counted(solution.dropped, 'row')}.")
+    if options.weight_type == "frequency":
+        notes.append(f"Frequency weights, on {counted(solution.rows, 'row')}.")
+    if not solution.holds_constant:
         notes.append("R-squared is uncentred: the model holds no constant.")
     if fit.dependent:
-        dropped = fit.estimate.options.collinear == "drop"
-        outcome = "Each gets the coefficient 0." if dropped else "The slopes have the least norm."
-        notes.append(f"Dependent columns: {listed(fit.dependent)}. {outcome}")
+        notes.append(f"Dependent columns: {listed(fit.dependent)}. {_outcome_of_dependence(fit)}")
+    if not options.penalised and len(near := _core.nearly_dependent(solution, options.settings)):
+        notes.append(
+            f"Nearly dependent columns: {listed(near.tolist(), names=fit.estimate.names)}. A "
+            "combination of them is almost constant, so their separate slopes rest on their last "
+            "digits. Leave one out, or centre powers before forming them."
+        )
     return notes
+
+
+def _outcome_of_dependence(fit: Statistics) -> str:
+    solution = fit.estimate.solution
+    if fit.estimate.options.collinear == "drop" or Status.DEPENDENT not in solution.status():
+        return "Each gets the coefficient 0."
+    if solution.least_norm:
+        return "The slopes have the least norm."
+    return "The slopes are one of many sets that fit equally well."

@@ -25,11 +25,14 @@ def choose_backend(backend: str | None, library: str | None = None) -> str:
 def to_frame(
     columns: dict[str, Any], backend: str | None, library: str | None = None, index: Any = None
 ) -> Any:
-    """A frame that takes over these arrays, lists, or columns of the chosen library.
+    """A frame that takes over these arrays, lists, or series of the chosen library.
 
     NaN becomes null in polars and pyarrow. Only pandas has a use for `index`.
     """
+    import narwhals as nw
+
     chosen = choose_backend(backend, library)
+    columns = {name: nw.to_native(values, pass_through=True) for name, values in columns.items()}
     if chosen == "polars":
         import polars as pl
 

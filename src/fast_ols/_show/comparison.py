@@ -1,0 +1,175 @@
+"""What a table of several fits says: which terms it has, in which order, and their numbers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._formulas.names import find_name
+from .._stats.hypotheses import coefficients
+from .._stats.statistics import Statistics
+from .._stats.terms import INTERCEPT_NAME, Term, Terms, unknown_name
+from . import wording
+from .comparison_formats import Comparison
+
+# Numbers outside this range are written with an exponent.
+_PLAIN_RANGE = (1e-6, 1e10)
+_SMALL_NUMBER_DIGITS = 2
+
+
+class Column(NamedTuple):
+    """One target of one fit."""
+
+    title: str
+    fit: Statistics
+    terms: Terms
+    target: int
+
+
+class _Line(NamedTuple):
+    name: str
+    parameters: dict[int, int]  # for each column that has it
+    folded_into: str | None
+
+
+def _merge_lines(columns: Sequence[Column]) -> list[_Line]:
+    """A line for each parameter of any fit. Those of one term stay together."""
+    merged: dict[str, dict[str, dict[int, int]]] = {}
+    for c, column in enumerate(columns):
+        for term in column.terms.of_slopes.values():
+            # Only an interaction has other spellings: a:b and b:a.
+            spelling = (len(term.factors) > 1 and find_name(term.name, merged)) or term.name
+            lines = merged.setdefault(spelling, {})
+            for place in term.parameters:
+                name = column.terms.parameter_names[place]
+                if spelling != term.name:
+                    name = find_name(name, lines) or name
+                lines.setdefault(name, {})[c] = place
+    found = [
+        _Line(name, places, term if len(lines) > wording.MOST_COLUMNS_OF_A_TERM else None)
+        for term, lines in merged.items()
+        for name, places in lines.items()
+    ]
+    intercepts = {c: 0 for c, column in enumerate(columns) if column.fit.first_parameter == 0}
+    return [*found, _Line(INTERCEPT_NAME, intercepts, None)] if intercepts else found
+
+
+class _Finder:
+    def __init__(self, columns: Sequence[Column], lines: Sequence[_Line]) -> None:
+        self._columns = columns
+        self._line_of = {
+            pair: place for place, line in enumerate(lines) for pair in line.parameters.items()
+        }
+
+    def lines(self, name: str) -> list[int]:
+        """The places of the lines of a column or a term."""
+        if not isinstance(name, str):
+            raise TypeError(f"A term is chosen by its name, not {name!r}.")
+        terms: list[Term | None] = [column.terms.search(name) for column in self._columns]
+        pairs = [(c, place) for c, term in enumerate(terms) if term for place in term.parameters]
+        if not any(terms):
+            known = (other for column in self._columns for other in column.terms.known_names)
+            raise unknown_name(name, known, "The fits have")
+        return sorted({self._line_of[pair] for pair in pairs})
+
+    def lines_of_all(self, names: str | Sequence[str]) -> list[int]:
+        names = [names] if isinstance(names, str) else names
+        return list(dict.fromkeys(place for name in names for place in self.lines(name)))
+
+
+def _renamed(lines: Sequence[_Line], finder: _Finder, rename: Mapping[str, str]) -> list[_Line]:
+    """A term's new name takes the place of its old one in each of its columns."""
+    result = list(lines)
+    found = [(finder.lines(old), old, str(new)) for old, new in rename.items()]
+    for places, old, new in sorted(found, key=lambda entry: -len(entry[0])):
+        for place in places:
+            name, parameters, folded_into = result[place]
+            if len(places) > 1:
+                levels = [part.partition("]")[0] for part in lines[place].name.split("[")[1:]]
+                name = f"{new}: {', '.join(level.removeprefix('T.') for level in levels) or old}"
+                result[place] = _Line(name, parameters, folded_into and new)
+            else:
+                result[place] = _Line(new, parameters, folded_into)
+    return result
+
+
+def _fixed(values: Sequence[float], scale: float, digits: int) -> list[str]:
+    """With `digits` decimals, or as many more as it takes to show something of this scale."""
+    if not math.isfinite(scale) or scale == 0 or 10**-digits <= scale < _PLAIN_RANGE[1]:
+        form = f".{digits}f"
+    elif _PLAIN_RANGE[0] <= scale < _PLAIN_RANGE[1]:
+        form = f".{_SMALL_NUMBER_DIGITS - 1 - math.floor(math.log10(scale))}f"
+    else:
+        form = f".{digits}e"
+    return ["NaN" if math.isnan(value) else format(value, f"z{form}") for value in values]
+
+
+def _cells(column: Column, place: int, stars: Sequence[float], digits: int) -> list[str]:
+    """The estimate, and the error below it."""
+    coef, stderr, _, p, *_ = (
+        float(np.asarray(part)[column.target]) for part in coefficients(column.fit, place, 0.05)
+    )
+    # An error far below its estimate is no reason for an exponent, or for a row of zeros.
+    scale = stderr if stderr >= _PLAIN_RANGE[0] and abs(coef) < _PLAIN_RANGE[1] else abs(coef)
+    estimate, error = _fixed([coef, stderr], scale, digits)
+    if column.fit.estimate.options.penalised:
+        return [estimate, ""]
+    if stderr > 0 and float(error) == 0:
+        error = f"{stderr:.1e}"
+    return [estimate + "*" * sum(p < level for level in stars), f"({error})"]
+
+
+def _facts(columns: Sequence[Column], folded: Sequence[_Line], digits: int) -> list[list[str]]:
+    def shown(values: Any, column: Column) -> str:
+        return _fixed([values[column.target]], 0, digits)[0]
+
+    present: dict[str, set[int]] = {}
+    for line in folded:
+        present.setdefault(str(line.folded_into), set()).update(line.parameters)
+    rows = [
+        [name, *("Yes" if c in holders else "No" for c in range(len(columns)))]
+        for name, holders in present.items()
+    ]
+    kinds = (wording.kind_of_errors(column.fit, briefly=True) for column in columns)
+    return [
+        *rows,
+        ["Standard errors", *kinds],
+        ["Observations", *(wording.count(column.fit.n_obs) for column in columns)],
+        ["R-squared", *(shown(column.fit.r2, column) for column in columns)],
+    ]
+
+
+def compare_columns(
+    columns: Sequence[Column],
+    keep: str | Sequence[str] | None,
+    drop: str | Sequence[str],
+    rename: Mapping[str, str],
+    stars: Sequence[float],
+    digits: int,
+) -> Comparison:
+    lines = _merge_lines(columns)
+    finder = _Finder(columns, lines)
+    lines, dropped = _renamed(lines, finder, rename), set(finder.lines_of_all(drop))
+    if keep is None:
+        chosen = [place for place, line in enumerate(lines) if not line.folded_into]
+    else:
+        chosen = finder.lines_of_all(keep)
+    estimates = []
+    for line in (lines[place] for place in chosen if place not in dropped):
+        pairs = [
+            _cells(column, line.parameters[c], stars, digits) if c in line.parameters else ["", ""]
+            for c, column in enumerate(columns)
+        ]
+        estimates += [[line.name, *(pair[0] for pair in pairs)], ["", *(pair[1] for pair in pairs)]]
+    accounted = dropped.union(chosen)
+    folded = [line for at, line in enumerate(lines) if line.folded_into and at not in accounted]
+    headings = [
+        ["", *(column.title for column in columns)],
+        ["", *(column.fit.estimate.target_names[column.target] for column in columns)],
+    ]
+    note = "Standard errors in parentheses."
+    if stars:
+        levels = (f"{'*' * count} p < {level:g}" for count, level in enumerate(stars, 1))
+        note += f" {', '.join(levels)}."
+    return Comparison(headings, estimates, _facts(columns, folded, digits), note)
