@@ -16,6 +16,7 @@ file(TO_CMAKE_PATH "${folder}/zig.exe" zig)
 
 # Without a target, zig would build every file for this machine's own CPU.
 set(CMAKE_CXX_COMPILER "${zig}" c++ -target x86_64-windows-gnu)
-set(CMAKE_RC_COMPILER "${zig}" rc)
+# CMake insists on a resource compiler, but there is nothing for it to compile.
+set(CMAKE_RC_COMPILER "${zig}")
 # zig writes debug information unless it is told not to.
 set(CMAKE_CXX_FLAGS_INIT -g0)
