@@ -330,6 +330,9 @@ def test_a_dot_leaves_out_columns_that_have_another_role():
     data = D[["x", "y", "g", "married"]].assign(w=np.arange(1, 61), z=D.x**2)
     result = fit_formula("np.exp(y) ~ . - z", data, weights="w", cluster=["g", "married"])
     assert result.names == ("x",)
+    result = fit_formula("y ~ . - z", data, weights=data.w, cluster=data[["g", "married"]])
+    assert result.names == ("x",)
+    assert fit_formula("y ~ .", data[["x", "y", "w"]], weights=1 / data.w).names == ("x", "w")
     stored = pa.Table.from_pandas(
         data[["x", "y", "w"]].set_index("w").sample(frac=1, random_state=0)
     )

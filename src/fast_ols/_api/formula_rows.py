@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from .._data.batch import Batch
+from .._data.inputs import Data
 from .._formulas import model, streamed
 from .._formulas.design import FormulaDesign, Plan
 from .._formulas.rows import Rows
@@ -29,6 +30,23 @@ class FormulaRows(NamedTuple):
     rows: Rows | None = None
     labels: Mapping[str, Any] = {}  # each argument of labels, with names replaced by columns
 
+    @property
+    def absorbs(self) -> bool:
+        return bool(self.design.plan["absorbed"])
+
+    @property
+    def instruments(self) -> tuple[int, int] | None:
+        """The numbers of exogenous columns and of instruments, if a term is endogenous."""
+        plan = self.design.plan
+        blocks, columns = plan["exogenous"]
+        return (columns, len(plan["instrument_names"])) if plan["x"][blocks:] else None
+
+    def for_many_fits(self) -> tuple[Data, Any, Mapping[str, Any]]:
+        """The columns, the categories among them, and the arguments of labels."""
+        assert isinstance(self.source, InMemory)
+        assert self.rows is not None
+        return self.source.batch.data, model.level_use(self.design.plan, self.rows), self.labels
+
 
 def read_formula(
     formula: str,
@@ -38,9 +56,10 @@ def read_formula(
     *,
     weights: Any = None,
     progress: bool | None = None,
+    many: bool = False,
     **labels: Any,
 ) -> FormulaRows:
-    """`origin` holds the caller's variables.
+    """`origin` holds the caller's variables, and `many` says that groups or windows are fitted.
 
     `labels` are arguments such as cluster= and groups=. Their columns are no part of `.`, and the
     batches carry `cluster` and, if the options are timed, `times`.
@@ -51,9 +70,18 @@ def read_formula(
         (opened.names, opened.stored_index) if isinstance(opened, Table) else opened.header
     )
     named = [name for value in (weights, *labels.values()) for name in _names_in(value)]
+    if isinstance(opened, Table) and "." in str(formula):
+        named += opened.columns_among([weights, *labels.values()])
     terms = parse(formula, columns, {*stored_index, *named})
+    if many and (terms.absorbed or terms.endogenous):
+        raise ValueError(
+            "groups= and window= take no absorbed effects or instruments. Write a factor among "
+            "the predictors, as C(industry)."
+        )
     if terms.absorbed or terms.endogenous:
         raise ValueError("Absorbed effects and instruments are not supported.")
+    if many and not isinstance(opened, Table):
+        raise TypeError("groups= and window= need the rows in memory. Collect the data first.")
     # Absorbed effects span the constant, with or without a 0 among the predictors.
     terms = terms._replace(
         intercept=bool(options.intercept and (terms.intercept or terms.absorbed))
@@ -71,7 +99,10 @@ def _from_table(
     terms: Terms, table: Table, options: Options, scope: Scope, weights: Any, labels: dict[str, Any]
 ) -> FormulaRows:
     weights = table.named(weights)
-    labels = {argument: table.named_labels(value) for argument, value in labels.items()}
+    labels = {
+        argument: table.named(value) if argument == "times" else table.named_labels(value)
+        for argument, value in labels.items()
+    }
     weight_columns = model.read_weights(weights, table)
     plan, rows = model.learn(terms, table, scope, options.missing, weights, [*labels.values()])
     batch = _to_batch(plan, rows, weight_columns, _carried(labels, options), 0)
@@ -79,15 +110,16 @@ def _from_table(
 
 
 def _names_in(value: Any) -> list[str]:
-    """The columns that an argument names, or that it is."""
+    """The columns that an argument names."""
     is_several = isinstance(value, list | tuple) and len(value) <= _MOST_NAMES
     items = value if is_several else [value]
     return [item for item in items if isinstance(item, str)]
 
 
 def _carried(labels: Mapping[str, Any], options: Options) -> dict[str, Any]:
-    is_timed = options.cov == "HAC"
-    return {"cluster": labels.get("cluster"), "times": labels.get("times") if is_timed else None}
+    return {
+        argument: labels.get(argument) for argument in ("cluster", "times")[: 1 + options.timed]
+    }
 
 
 def _to_batch(
@@ -127,6 +159,9 @@ def _read_frame(
 ) -> Batch:
     rows = streamed.read(plan, roles, frame)
     table = rows.source
-    columns = {argument: table.named_labels(value) for argument, value in labels.items()}
+    columns = {
+        argument: table.named(value) if argument == "times" else table.named_labels(value)
+        for argument, value in labels.items()
+    }
     weights = model.read_weights(table.named(roles.weights), table)
     return _to_batch(plan, rows, weights, columns, first_row)

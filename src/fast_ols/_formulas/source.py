@@ -1,6 +1,6 @@
 """The columns of a formula's data, each as a pandas Series, which is what transforms expect."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import narwhals as nw
@@ -15,6 +15,7 @@ from .._data.stored_index import stored_index
 from .._errors import listed
 from . import categories
 
+_MOST_COLUMNS_GIVEN = 16  # A longer list holds a label for each row.
 _LABELS = (nw.String, nw.Categorical, nw.Enum)
 
 
@@ -72,8 +73,29 @@ class Source:
         if isinstance(value, list | tuple) and (
             len(value) < min(self.rows, 4) or all(isinstance(v, str) and v in self for v in value)
         ):
-            return [self.named(item) for item in value]
+            return [self._with_name(item) for item in value]
+        return self._with_name(value)
+
+    def _with_name(self, value: Any) -> Any:
+        if isinstance(value, str) and self.library == "pyarrow":  # Only its tables have names.
+            return self._column(value).to_frame().to_native()
         return self.named(value)
+
+    def columns_among(self, values: Iterable[Any]) -> list[str]:
+        """The names of those that are the data's own columns, as data["w"] is."""
+        found = []
+        for value in values:
+            if isinstance(value, list | tuple) or frames.is_frame(value):
+                parts = (
+                    [value[key] for key in nw.from_native(value).columns]
+                    if frames.is_frame(value)
+                    else value[:_MOST_COLUMNS_GIVEN]
+                )
+                found += self.columns_among(parts)
+            elif (name := frames.name_of(value)) in self:
+                own = self.named(name)
+                found += [str(name)] if type(own) is type(value) and own.equals(value) else []
+        return found
 
     def series(self, name: str, *, plain_text: bool = False) -> Any:
         """Text may come as a Categorical, which is quicker, unless `plain_text` is set."""
