@@ -1,6 +1,6 @@
 """The moments of some rows with the names of their columns: what batches and partitions merge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +40,19 @@ class Totals:
         # Levels add up to a constant, so float64 sums would be judged unsound, after a long solve.
         moments = _accumulate(own, options.extended, first_row)
         return cls(moments, own.layout, declared_order(data.x))
+
+    @classmethod
+    def of_parts(
+        cls,
+        data: Data,
+        options: Options,
+        first_row: int,
+        add_up: Callable[[Data], Mapping[Any, _core.Moments]],
+    ) -> dict[Any, "Totals"]:
+        """As `of`, for parts of the rows that `add_up` sums apart."""
+        own = _with_own_levels(data, options, first_row) if data.x.categories else data
+        order = declared_order(data.x) if data.x.categories else frozenset()
+        return {key: cls(moments, own.layout, order) for key, moments in add_up(own).items()}
 
     def __add__(self, other: "Totals") -> "Totals":
         """Named features are matched by name, levels by label, and other columns by position."""

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
-from .._data.inputs import has_dask
 from .._lazy import lazy
 from .._options import check_choice
+from .._sources.predictions import evaluate_lazily, is_lazy
 from .._stats import hypotheses
 from .._stats.estimate import Estimate
 from .._stats.hypotheses import Coefficient
@@ -285,13 +285,11 @@ class Fit(Immutable):
             values = estimate.solution.predict_if_plain(X, y, estimate.options.settings)
             if values is not None:
                 return values[:, 0] if estimate.layout.vector_target else values
-        if not has_dask(X, y):
-            data = read_rows(estimate, X, y, with_target=with_target, errors=errors)
-            return evaluate(estimate, data, errors=errors)
-        from .._sources.dask_predict import evaluate_lazily
-
-        result: Array = evaluate_lazily(estimate, X, y, with_target=with_target)
-        return result
+        if is_lazy(X, y):
+            result: Array = evaluate_lazily(estimate, X, y, with_target=with_target, errors=errors)
+            return result
+        data = read_rows(estimate, X, y, with_target=with_target, errors=errors)
+        return evaluate(estimate, data, errors=errors)
 
     def predict(self, X: Any, *, errors: Errors = "raise") -> Array:
         """X @ coef + intercept. A frame's columns are matched by name.
