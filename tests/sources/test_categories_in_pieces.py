@@ -100,6 +100,13 @@ def test_dask_with_unknown_categories(frame, options):
         np.testing.assert_allclose(fit.predict(lazy).compute(), expected.predict(frame))
 
 
+def test_lazy_predictions_match_levels_by_label(frame):
+    fit = in_memory(frame, {})
+    predicted = fit.predict(SOURCES["polars"](frame)).collect().to_series()
+    np.testing.assert_allclose(predicted, fit.predict(frame))
+    np.testing.assert_allclose(np.concatenate([*fit.predict(SOURCES["pyarrow"](frame))]), predicted)
+
+
 def test_one_read_is_enough_and_keeps_the_promise(frame):
     dummies = pd.get_dummies(frame[X].astype({"grade": str}), dtype=float)
     fit = fit_stream(iter(cut(frame)), y="y", x=["b", "town"])

@@ -26,7 +26,10 @@ class Predictor(NamedTuple):
     def columns(self) -> tuple[str, ...] | None:
         """Those of X that are read, or None if all are taken by position."""
         design = self.estimate.design
-        return design.columns_needed(self.with_target) if design else self.estimate.layout.names
+        if design is not None:
+            return design.columns_needed(self.with_target)
+        layout = self.estimate.layout
+        return tuple(one.name for one in layout.variables) if layout.variables else layout.names
 
     @property
     def terms_across_rows(self) -> tuple[str, ...]:
