@@ -5,6 +5,7 @@ from ._api.accumulator import Accumulator
 from ._api.compare import compare
 from ._api.fit import fit
 from ._api.formula import fit_formula
+from ._api.iv import fit_iv
 from ._api.many import fit_batch, fit_groups, fit_rolling
 from ._api.path import fit_path
 from ._api.stream import fit_stream
@@ -26,6 +27,7 @@ __all__ = [
     "fit_batch",
     "fit_formula",
     "fit_groups",
+    "fit_iv",
     "fit_path",
     "fit_rolling",
     "fit_stream",

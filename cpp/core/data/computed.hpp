@@ -17,8 +17,13 @@ class ComputedColumns {
   Index columns() const { return columns_; }
 
   // out(i, j) = cell(rows[i], first + j), and NaN where it is missing. `out` has exactly
-  // rows.count rows. If it has a `lo`, that takes what rounding to float64 leaves over.
+  // rows.count rows. If it has a `lo`, that takes what rounding to float64 leaves over, and
+  // zero beside a NaN.
   virtual void read(Rows rows, Index first, const View& out) const = 0;
+
+  // The same less centre[j]. Columns with remainders must provide this, and subtract before they
+  // round: their variation may be a tiny part of their mean. It is not called for others.
+  virtual void read_centred(Rows, Index /*first*/, const double* /*centre*/, const View&) const {}
 
   // How coarsely a column was rounded, for the rank decision.
   virtual double stored_unit(Index column) const = 0;

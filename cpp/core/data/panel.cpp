@@ -24,19 +24,7 @@ void Panel::for_ranges(const Visit& visit) const {
 
 Tally Panel::read(Rows rows, Adjustments adjustments) {
   start(rows, adjustments);
-  return is_plain() ? read_directly(rows, values_) : read_in_steps(rows);
-}
-
-Tally Panel::read_rounded(Rows rows, Adjustments adjustments, const SingleView& out) {
-  start(rows, adjustments);
-  const Tally tally = is_plain() ? read_directly(rows, out) : read_in_steps(rows);
-  for (Index j = 0; j < (is_plain() ? 1 : out.columns); ++j) {
-    std::copy_n(values_.column(j), rows.count, out.column(j));
-  }
-  for (Index j = 0; rows.count < out.rows && j < out.columns; ++j) {
-    std::fill(out.column(j) + rows.count, out.column(j) + out.rows, 0.0f);
-  }
-  return tally;
+  return is_plain() ? read_directly(rows) : read_in_steps(rows);
 }
 
 void Panel::start(Rows rows, Adjustments adjustments) {
@@ -79,18 +67,17 @@ Tally Panel::root_weights(Index rows, Index dropped) {
   return {weights.positive, dropped, weights.log_sum + scale * std::numbers::ln2};
 }
 
-template <class Out>
-Tally Panel::read_directly(Rows rows, const Out& out) {
+Tally Panel::read_directly(Rows rows) {
   const Tally tally = root_weights(rows.count, 0);
   for_ranges([&](Index first, const View& part) {
-    const Index column = 1 + std::min(first, table_.features());
     table_.read(rows, first, scaling_.centre.data() + first, values_.hi,
-                out.block(0, column, rows.count, part.columns));
+                part.row_range(0, rows.count));
   });
   return tally;
 }
 
 Tally Panel::read_in_steps(Rows rows) {
+  if (table_.has_remainders()) return read_with_remainders(rows);
   for_ranges([&](Index first, const View& out) { table_.read(rows, first, out); });
   const Index dropped = missing_ == Missing::drop ? kernels().drop_missing(values_) : 0;
   if (dropped) ones_ = 0;
@@ -112,12 +99,46 @@ Tally Panel::read_in_steps(Rows rows) {
   return tally;
 }
 
+// Computed columns subtract the centre themselves, and bring low halves of their own.
+Tally Panel::read_with_remainders(Rows rows) {
+  std::vector<double> centre(table_.columns());
+  for (Index j = 0; j < table_.columns(); ++j) {
+    centre[j] = times_two_to(scaling_.centre[j], scaling_.exponent[j]);
+  }
+  for_ranges([&](Index first, const View& out) {
+    table_.read_exact(rows, first, centre.data() + first, out.row_range(0, rows.count));
+    fill_zero(out.row_range(rows.count, out.rows - rows.count));
+  });
+  const Index dropped = missing_ == Missing::drop ? kernels().drop_missing(values_) : 0;
+  if (dropped) ones_ = 0;
+  const Tally tally = root_weights(rows.count, dropped);
+  if (scaled_) scale(rows.count);
+  if (!weighted_ && !dropped) return tally;
+
+  // The kernel weights only the high halves.
+  const View all = values_.column_range(1, values_.columns - 1), roots = values_.column_range(0, 1);
+  if (all.lo && remainders_.empty())
+    remainders_ = Matrix(storage_.rows, all.columns, Digits::float64);
+  if (all.lo) copy(remainders_.row_range(0, all.rows), all.remainders());
+  std::fill(centre.begin(), centre.end(), 0.0);
+  kernels().centre_rows(all, centre.data(), roots);
+  for (Index j = 0; all.lo && j < all.columns; ++j) {
+    double* low = all.remainders().column(j);
+    const double* kept = remainders_.column(j);
+    for (Index i = 0; i < rows.count; ++i) low[i] += kept[i] * roots(i);
+  }
+  return tally;
+}
+
 void Panel::scale(Index rows) {
   for_ranges([&](Index first, const View& out) {
     for (Index j = 0; j < out.columns; ++j) {
       // Rows without weight had no say in the scale, and could overflow.
       const PowerOfTwo scale(-scaling_.exponent[first + j]);
-      for (Index i = 0; i < rows; ++i) out(i, j) = scale(out(i, j) * (values_(i) != 0));
+      for (double* plane : {out.hi, table_.has_remainders() ? out.lo : nullptr}) {
+        double* column = plane ? plane + j * out.stride : nullptr;
+        for (Index i = 0; column && i < rows; ++i) column[i] = scale(column[i] * (values_(i) != 0));
+      }
     }
   });
 }

@@ -45,10 +45,6 @@ class Panel {
   // An invalid value is not noticed here: it leaves a NaN or an infinity in its column.
   Tally read(Rows rows, Adjustments adjustments = {});
 
-  // The same rows rounded to float32, in `out`, padded with zeros to its height. `values` is then
-  // left unspecified.
-  Tally read_rounded(Rows rows, Adjustments adjustments, const SingleView& out);
-
   // The rows last read, padded with zeros. `lo` is null where it would be all zeros.
   const View& values() const { return values_; }
   View features() const { return values_.column_range(1, table_.features()); }
@@ -67,9 +63,9 @@ class Panel {
   void for_ranges(const Visit& visit) const;
   bool is_plain() const { return !storage_.lo && !scaled_ && missing_ == Missing::raise; }
   void start(Rows rows, Adjustments adjustments);
-  template <class Out>
-  Tally read_directly(Rows rows, const Out& out);
+  Tally read_directly(Rows rows);
   Tally read_in_steps(Rows rows);
+  Tally read_with_remainders(Rows rows);
   void read_weights(Rows rows, Adjustments adjustments);
   Tally root_weights(Index rows, Index dropped);
   void scale(Index rows);
@@ -82,6 +78,7 @@ class Panel {
   bool weighted_ = false;
   Index ones_ = 0;  // leading entries of column 0 that are known to be 1
   Matrix storage_;
+  Matrix remainders_;  // for `read_with_remainders`
   View values_{};
   std::vector<const char*> upcoming_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <tuple>
 #include <utility>
 
@@ -23,8 +24,7 @@ Cells moved(Cells cells, Index rows, Index columns) {
   return cells;
 }
 
-template <class Out>
-void apply_mask(const Cells& mask, const Index* order, const Out& out) {
+void apply_mask(const Cells& mask, const Index* order, const View& out) {
   const double missing = mask.type == Scalar::bit ? 0 : 1;
   double flags[kMaxPanelRows];
   for (Index j = 0; j < out.columns; ++j) {
@@ -79,6 +79,7 @@ void Table::add_matrix(Role role, const View& values) {
 void Table::add_computed(Role role, std::shared_ptr<const ComputedColumns> columns) {
   add_block(role, columns->columns());
   rows_ = std::max(rows_, columns->rows());
+  has_remainders_ |= columns->has_remainders();
   blocks_.back().computed = std::move(columns);
 }
 
@@ -145,6 +146,7 @@ void Table::add_columns(const Table& from, Role role, Index first, Index count) 
     blocks_.back().computed = block.computed;
     blocks_.back().first_computed = block.first_computed + skipped;
     rows_ = from.rows_;
+    has_remainders_ |= block.computed && block.computed->has_remainders();
     for (Index i = block.first_piece; i < block.end_piece; ++i) {
       const Piece& piece = from.pieces_[i];
       add_piece({piece.rows, moved(piece.values, 0, skipped), moved(piece.mask, 0, skipped)});
@@ -168,12 +170,6 @@ double Table::stored_unit(Index column) const {
   }
   if (block.first_piece == block.end_piece) return kStoredDoubleUnit;
   return stored_unit_of(pieces_[block.first_piece].values.type);
-}
-
-bool Table::has_remainders() const {
-  return std::any_of(blocks_.begin(), blocks_.end(), [](const Block& block) {
-    return block.computed && block.computed->has_remainders();
-  });
 }
 
 std::vector<std::pair<Index, const SparseColumns*>> Table::sparse_features() const {
@@ -243,23 +239,49 @@ void Table::for_pieces(Rows rows, Index first, Index count, const Visit& visit) 
   });
 }
 
-template <class Out>
-void Table::read(Rows rows, Index first, const double* centre, const double* factor,
-                 const Out& out) const {
+void Table::read_plain(Rows rows, Index first, const double* centre, const double* factor,
+                       const View& out) const {
   for_pieces(rows, first, out.columns,
              [&](const Piece& piece, const Index* order, Index i, Index j, Index width) {
-               const Out part = out.block(i, j, piece.rows, width);
-               if constexpr (std::is_same_v<Out, View>) {
-                 kernels().pack(piece.values, order, centre + j, factor + i, part);
-               } else {
-                 kernels().pack_single(piece.values, order, centre + j, factor + i, part);
-               }
+               const View part = out.block(i, j, piece.rows, width);
+               kernels().pack(piece.values, order, centre + j, factor + i, part);
                if (piece.mask.data) apply_mask(piece.mask, order, part);
              });
 }
 
-template void Table::read(Rows, Index, const double*, const double*, const View&) const;
-template void Table::read(Rows, Index, const double*, const double*, const SingleView&) const;
+// Splits some columns into runs. Both get the run's place among those columns and its width, and
+// precise(…, the columns with remainders that it lies in, its place there).
+template <class Plain, class Precise>
+void Table::for_kinds(Index first, Index count, const Plain& plain, const Precise& precise) const {
+  Index done = 0;
+  for_blocks(first, has_remainders_ ? count : 0,
+             [&](const Block& block, Index skipped, Index taken) {
+               if (!block.computed || !block.computed->has_remainders()) return;
+               const Index column = block.first_column + skipped - first;
+               if (column > done) plain(done, column - done);
+               precise(column, taken, *block.computed, block.first_computed + skipped);
+               done = column + taken;
+             });
+  if (count > done) plain(done, count - done);
+}
+
+void Table::read(Rows rows, Index first, const double* centre, const double* factor,
+                 const View& out) const {
+  if (!has_remainders_) return read_plain(rows, first, centre, factor, out);
+  const auto plain = [&](Index j, Index width) {
+    read_plain(rows, first + j, centre + j, factor, out.block(0, j, rows.count, width));
+  };
+  const auto precise = [&](Index j, Index width, const ComputedColumns& columns, Index place) {
+    const View part = out.block(0, j, rows.count, width).rounded();
+    columns.read_centred(rows, place, centre + j, part);
+    if (!std::memcmp(factor, kOnes.data(), rows.count * sizeof(double))) return;
+    for (Index c = 0; c < width; ++c) {
+      double* values = part.column(c);
+      for (Index i = 0; i < rows.count; ++i) values[i] *= factor[i];
+    }
+  };
+  for_kinds(first, out.columns, plain, precise);
+}
 
 void Table::read_transposed(Rows rows, Index first, const View& out) const {
   for_pieces(rows, first, out.rows, [&](Piece piece, const Index*, Index i, Index j, Index width) {
@@ -272,6 +294,16 @@ void Table::read_transposed(Rows rows, Index first, const View& out) const {
 }
 
 void Table::combine(Index first_row, Index first_column, const Combination& sum) const {
+  if (has_remainders_) {
+    const Matrix panel(std::min(sum.rows, kMaxPanelRows), sum.columns, Digits::float64);
+    const View coef{const_cast<double*>(sum.coef), nullptr, sum.columns, 1, sum.columns};
+    for (Index i = 0; i < sum.rows; i += panel.rows) {
+      const View part = panel.row_range(0, std::min(panel.rows, sum.rows - i));
+      read_exact({first_row + i, part.rows}, first_column, sum.centre, part);
+      multiply({sum.out + i, nullptr, part.rows, 1, part.rows}, Update::add, part, coef);
+    }
+    return;
+  }
   for_pieces({first_row, sum.rows}, first_column, sum.columns,
              [&](const Piece& piece, const Index*, Index i, Index j, Index width) {
                kernels().combine(piece.values,
@@ -289,24 +321,35 @@ void Table::read(Rows rows, Index first, const View& out) const {
 }
 
 void Table::read_exact(Rows rows, Index first, const View& out) const {
-  const auto read_arrays = [&](Index begin, Index end) {
-    for (Index j = begin; j < end; j += std::ssize(kZeros)) {
-      const View part = out.block(0, j, rows.count, std::min(std::ssize(kZeros), end - j));
-      read(rows, first + j, kZeros.data(), kOnes.data(), part);
+  const auto plain = [&](Index begin, Index count) {
+    for (Index j = begin; j < begin + count; j += kMaxPanelRows) {
+      const View part = out.block(0, j, rows.count, std::min(kMaxPanelRows, begin + count - j));
+      read_plain(rows, first + j, kZeros.data(), kOnes.data(), part);
       if (part.lo) fill_zero(part.remainders());
     }
   };
-  Index done = 0;
-  for_blocks(first, out.columns, [&](const Block& block, Index skipped, Index taken) {
-    if (!block.computed) return;
-    const Index column = block.first_column + skipped - first;
-    read_arrays(std::exchange(done, column + taken), column);
-    const View part = out.block(0, column, rows.count, taken);
-    const bool exact = block.computed->has_remainders();
-    block.computed->read(rows, block.first_computed + skipped, exact ? part : part.rounded());
-    if (part.lo && !exact) fill_zero(part.remainders());
-  });
-  read_arrays(done, out.columns);
+  const auto precise = [&](Index j, Index width, const ComputedColumns& columns, Index place) {
+    columns.read(rows, place, out.block(0, j, rows.count, width));
+  };
+  for_kinds(first, out.columns, plain, precise);
+}
+
+void Table::read_exact(Rows rows, Index first, const double* centre, const View& out) const {
+  const auto plain = [&](Index begin, Index count) {
+    const View part = out.block(0, begin, rows.count, count);
+    if (!out.lo) return read_plain(rows, first + begin, centre + begin, kOnes.data(), part);
+    read(rows, first + begin, part);
+    for (Index j = 0; j < count; ++j) {
+      for (Index i = 0; i < rows.count; ++i) {
+        const Extended shifted = exact_sum(part(i, j), -centre[begin + j]);
+        part.set(i, j, {shifted.hi, std::isnan(shifted.lo) ? 0 : shifted.lo});
+      }
+    }
+  };
+  const auto precise = [&](Index j, Index width, const ComputedColumns& columns, Index place) {
+    columns.read_centred(rows, place, centre + j, out.block(0, j, rows.count, width));
+  };
+  for_kinds(first, out.columns, plain, precise);
 }
 
 void Table::list_memory(Rows rows, Index first, Index count, Index piece_bytes,

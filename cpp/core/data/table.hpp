@@ -52,14 +52,15 @@ class Table {
   double stored_unit(Index column) const;
 
   // out(i, j) = (cell(rows[i], first + j) - centre[j]) * factor[i], and NaN where masked.
-  template <class Out>
   void read(Rows rows, Index first, const double* centre, const double* factor,
-            const Out& out) const;
+            const View& out) const;
   void read(Rows rows, Index first, const View& out) const;
 
   // The same with the remainders of computed columns in `out.lo`, which is zero for the others.
   void read_exact(Rows rows, Index first, const View& out) const;
-  bool has_remainders() const;
+  // The same less centre[j]. If `out` has a `lo`, nothing is rounded.
+  void read_exact(Rows rows, Index first, const double* centre, const View& out) const;
+  bool has_remainders() const { return has_remainders_; }
 
   // The runs of features whose entries can be listed, each with its first feature.
   std::vector<std::pair<Index, const SparseColumns*>> sparse_features() const;
@@ -92,6 +93,11 @@ class Table {
   template <class Visit>
   void for_blocks(Index first, Index count, const Visit& visit) const;
 
+  void read_plain(Rows rows, Index first, const double* centre, const double* factor,
+                  const View& out) const;
+  template <class Plain, class Precise>
+  void for_kinds(Index first, Index count, const Plain& plain, const Precise& precise) const;
+
   template <class Visit>
   void for_pieces(Rows rows, Index first, Index count, const Visit& visit) const;
 
@@ -103,6 +109,7 @@ class Table {
   std::vector<Placed> pieces_;
   Index counts_[3] = {};
   Index rows_ = 0;
+  bool has_remainders_ = false;
 };
 
 }  // namespace fast_ols

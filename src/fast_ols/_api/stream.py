@@ -23,9 +23,11 @@ def fit_stream(
     ridge: float = 0.0,
     lasso: float = 0.0,
     positive: bool = False,
+    absorb: str | Sequence[str] | None = None,
     cov: Cov = None,
     cluster: str | Sequence[str] | None = None,
     lags: int | None = None,
+    times: str | None = None,
     missing: Missing = "raise",
     collinear: Collinear = "min_norm",
     precision: Literal["auto", "extended"] = "auto",
@@ -37,10 +39,12 @@ def fit_stream(
     Args:
         source: A polars LazyFrame, a pyarrow Dataset, a DuckDB relation, an Arrow stream, an
             iterable of frames, or a function that returns one of those. With `cov` or `cluster`
-            it is read twice.
+            it is read twice, and with `absorb` three times or more.
         y: The name of the target, or a list of names.
         x: The names of the predictors. By default, every column that is not named elsewhere.
         weights: The name of the column of weights.
+        absorb: The names of columns of labels whose effects are absorbed.
+        times: The name of the column of times, for "HAC".
         cluster: The names of one or two columns of labels.
         progress: Whether to show a tqdm bar. By default, on long runs in a terminal or notebook.
 
@@ -50,10 +54,11 @@ def fit_stream(
         lasso=lasso, positive=positive,
         intercept=intercept, weight_type=weight_type, ridge=ridge, cov=cov, lags=lags,
         missing=missing, collinear=collinear, precision=precision, threads=threads,
-        clustered=cluster is not None,
+        clustered=cluster is not None, timed=times is not None,
     )  # fmt: skip
-    rows = stream_rows(source, x, y, weights, missing, progress, cluster=cluster)
-    return Fit(estimate_rows(rows, options))
+    labels = {"cluster": cluster, "times": times, "absorb": absorb}
+    rows = stream_rows(source, x, y, weights, missing, progress, **labels)
+    return Fit(estimate_rows(rows, options, absorbs=absorb is not None))
 
 
 def stream_rows(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._types import Missing
+from .absorbed import read_factors
 from .inputs import Data, check_aligned
 from .labels import Labels, lacking_rows, read_labels
 
@@ -24,9 +25,10 @@ class Batch(NamedTuple):
         *,
         cluster: Any = None,
         times: Any = None,
+        absorb: Any = None,
     ) -> "Batch":
         """Reads the columns of labels, in any form that `fit` takes."""
-        if cluster is None and times is None:
+        if cluster is None and times is None and absorb is None:
             return cls(data, first_row)
 
         def columns(value: Any, argument: str, most: int) -> list[Labels]:
@@ -43,5 +45,6 @@ class Batch(NamedTuple):
             return found
 
         clusters, periods = columns(cluster, "cluster", 2), columns(times, "times", 1)
-        data = data.without(lacking_rows([*clusters, *periods]))
-        return cls(data, first_row, clusters, periods[0] if periods else None)
+        factors = [] if absorb is None else read_factors(absorb, data, missing, first_row)
+        data = data.without(lacking_rows([*clusters, *periods, *factors]))
+        return cls(data, first_row, clusters, periods[0] if periods else None, factors)

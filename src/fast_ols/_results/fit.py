@@ -9,9 +9,11 @@ from .._lazy import lazy
 from .._options import check_choice
 from .._sources.predictions import evaluate_lazily, is_lazy
 from .._stats import hypotheses
+from .._stats.effects import Effects
 from .._stats.estimate import Estimate
 from .._stats.hypotheses import Coefficient
-from .._stats.prediction import evaluate, read_rows
+from .._stats.instruments import IVTests
+from .._stats.prediction import evaluate_rows, read_rows
 from .._stats.statistics import Statistics
 from .._stats.terms import Terms
 from .._stats.wald import WaldTest
@@ -277,31 +279,71 @@ class Fit(Immutable):
 
         return influence_frame(self._statistics, X, y, weights, backend)
 
-    def _evaluate(self, X: Any, y: Any, errors: Errors, *, with_target: bool) -> Array:
+    @lazy
+    def effects(self) -> dict[str, Effects]:
+        """Each absorbed factor's levels and their effects, by name.
+
+        The first factor's have weighted mean zero, and the others' have that within each connected
+        component. With three or more factors they may not be unique.
+        """
+        absorbed = self._estimate.absorbed
+        return {
+            name: Effects(read_only(levels), self._shaped(values))
+            for name, (levels, values) in (absorbed.effects if absorbed else {}).items()
+        }
+
+    @property
+    def within_r2(self) -> PerTarget:
+        """The share that X explains of what the absorbed effects leave. `r2` if there are none."""
+        absorbed = self._estimate.absorbed
+        return self._shaped(absorbed.within_r2) if absorbed else self.r2
+
+    @property
+    def n_singletons(self) -> int:
+        """The number of rows left out because they were alone in a level of an absorbed factor."""
+        return self._estimate.absorbed.singletons if self._estimate.absorbed else 0
+
+    def iv_tests(self) -> IVTests:
+        """Each first stage's F, Wu-Hausman's F, and Sargan's test or, if robust, Hansen's J."""
+        if self._estimate.instrumented is None:
+            raise ValueError("This fit has no instruments. Use fit_iv, or [e ~ z] in a formula.")
+        return self._estimate.instrumented.tests(self._estimate.layout.vector_target)
+
+    def _evaluate(self, X: Any, y: Any, absorb: Any, errors: Errors, *, with_target: bool) -> Array:
         estimate = self._estimate
         if errors != "raise":
             check_choice("errors", errors, get_args(Errors))
-        if estimate.design is None and with_target == (y is not None):
+        is_plain = estimate.design is None and estimate.absorbed is None and absorb is None
+        if is_plain and with_target == (y is not None):
             values = estimate.solution.predict_if_plain(X, y, estimate.options.settings)
             if values is not None:
                 return values[:, 0] if estimate.layout.vector_target else values
         if is_lazy(X, y):
+            if absorb is not None:
+                raise ValueError(
+                    "absorb= is not supported with lazy data. Leave it out, and keep the columns "
+                    "of labels in X under the names that they had in the fit."
+                )
             result: Array = evaluate_lazily(estimate, X, y, with_target=with_target, errors=errors)
             return result
-        data = read_rows(estimate, X, y, with_target=with_target, errors=errors)
-        return evaluate(estimate, data, errors=errors)
+        return evaluate_rows(estimate, X, y, absorb, with_target=with_target, errors=errors)
 
-    def predict(self, X: Any, *, errors: Errors = "raise") -> Array:
+    def predict(self, X: Any, *, absorb: Any = None, errors: Errors = "raise") -> Array:
         """X @ coef + intercept. A frame's columns are matched by name.
 
         A missing value gives NaN if the fit had missing="drop", and raises otherwise. With
         errors="nan", every row that cannot be predicted gives NaN. Lazy data give a lazy result.
-        """
-        return self._evaluate(X, None, errors, with_target=False)
 
-    def residuals(self, X: Any, y: Any = None, *, errors: Errors = "raise") -> Array:
+        Absorbed effects are added, for the labels in `absorb` or in a formula's data. Levels that
+        the fit has not seen, or that its rows do not connect, give NaN.
+        """
+        return self._evaluate(X, None, absorb, errors, with_target=False)
+
+    def residuals(
+        self, X: Any, y: Any = None, *, absorb: Any = None, errors: Errors = "raise"
+    ) -> Array:
         """y - predict(X), unweighted. A formula's fit finds y in the data."""
-        return self._evaluate(X, y, errors, with_target=True)
+        return self._evaluate(X, y, absorb, errors, with_target=True)
 
     def interval(
         self,
@@ -317,6 +359,11 @@ class Fit(Immutable):
         observation, whose analytic weight is `weights`. A row that the data do not determine,
         such as an empty cell of a table, gives NaN.
         """
+        if self._estimate.absorbed is not None:
+            raise ValueError(
+                "interval is not supported with absorbed effects, whose own variance is not "
+                "computed. Fit the factors as categories for that."
+            )
         return self._statistics.interval(read_rows(self._estimate, X), kind, alpha, weights)
 
     def summary(

@@ -47,15 +47,19 @@ def _name_columns(fit: Statistics, status: Status) -> str:
 
 def _describe_rank(fit: Statistics) -> str:
     solution, intercept = fit.estimate.solution, fit.estimate.options.intercept
-    parameters = solution.features + intercept
-    remark = ", counting the intercept" if intercept else ""
+    absorbed = fit.estimate.absorbed
+    effects = f"the absorbed effects of {listed(absorbed.names)}" if absorbed else ""
+    parameters = solution.features + intercept + solution.absorbed
+    remark = f", counting the {'effects' if effects else 'intercept'}" if intercept else ""
     parts = [f"X has rank {fit.rank:,} of {parameters:,}{remark}."]
     if solution.rows < parameters:
         parts.append(f"It has only {counted(solution.rows, 'row')}.")
     if not solution.through_rows and (dependent := _name_columns(fit, Status.DEPENDENT)):
         others = _name_columns(fit, Status.UNDETERMINED) or "earlier columns"
-        parts.append(f"Linearly dependent on {others}: {dependent}.")
-    if (vacant := _name_columns(fit, Status.VACANT)) and intercept:
+        parts.append(f"Linearly dependent on {others}{effects and ' and '}{effects}: {dependent}.")
+    if (vacant := _name_columns(fit, Status.VACANT)) and effects:
+        parts.append(f"Explained by {effects}: {vacant}.")
+    elif vacant and intercept:
         parts.append(f"Constant: {vacant}. If that is your own intercept, pass intercept=False.")
     elif vacant:
         parts.append(f"All zero: {vacant}.")

@@ -9,6 +9,8 @@ from .._data.inputs import Layout
 from .._formulas.design import FormulaDesign
 from .._options import Options
 from .covariance import Covariance
+from .effects import Absorbed
+from .instruments import Instrumented
 
 
 class Status(IntEnum):
@@ -18,6 +20,7 @@ class Status(IntEnum):
     UNDETERMINED = 1
     DEPENDENT = 2
     VACANT = 3
+    UNUSED = 4  # held at zero by a lasso or a constraint
 
 
 class Estimate(NamedTuple):
@@ -26,6 +29,8 @@ class Estimate(NamedTuple):
     layout: Layout
     covariance: Covariance | None = None  # None for classical errors
     design: FormulaDesign | None = None
+    absorbed: Absorbed | None = None
+    instrumented: Instrumented | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -44,18 +49,23 @@ class Estimate(NamedTuple):
             "layout": self.layout.state(),
             "spread": self.covariance and self.covariance.state(),
             "design": self.design and self.design.plan,
+            "absorbed": self.absorbed and self.absorbed.state(),
+            "instrumented": self.instrumented and self.instrumented.state(),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Estimate":
         _saved.check_version(state, "This pickled Fit")
         design = state["design"]  # Version 1 holds the object itself.
+        absorbed, instrumented = state.get("absorbed"), state.get("instrumented")
         return cls(
             _core.Solution.from_state(state["solution"]),
             Options(**state["options"]),
             Layout.from_state(state["layout"]),
             state["spread"] and Covariance(**state["spread"]),
             FormulaDesign(design) if isinstance(design, dict) else design,
+            absorbed and Absorbed(**absorbed),
+            instrumented and Instrumented.from_state(instrumented),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

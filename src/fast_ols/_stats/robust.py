@@ -28,15 +28,19 @@ class Method(Protocol):
     def finish(self, total: Any) -> Covariance: ...
 
 
-def choose(fit: Statistics) -> Method:
+def choose(
+    fit: Statistics, *, nested: int = 0, smaller_g: bool = False, corrected: bool = True
+) -> Method:
+    """The clustered factor leaves out `nested` parameters, and with `smaller_g` has one G for all
+    its terms. Without `corrected` there is no small-sample factor."""
     if fit.estimate.options.clustered:
-        return _Clustered(fit)
-    return _NeweyWest(fit) if fit.estimate.options.cov == "HAC" else _ByRow(fit)
+        return _Clustered(fit, (nested, smaller_g) if corrected else None)
+    return _NeweyWest(fit) if fit.estimate.options.cov == "HAC" else _ByRow(fit, corrected)
 
 
 class _ByRow:
-    def __init__(self, fit: Statistics) -> None:
-        self._fit = fit
+    def __init__(self, fit: Statistics, corrected: bool) -> None:
+        self._fit, self._corrected = fit, corrected and fit.estimate.options.cov == "HC1"
 
     def of_batch(self, batch: Batch) -> Covariance:
         power = _LEVERAGE_POWERS[str(self._fit.estimate.options.cov)]
@@ -47,7 +51,7 @@ class _ByRow:
 
     def finish(self, total: Covariance) -> Covariance:
         fit = self._fit
-        return total * (fit.n_obs / fit.df_resid) if fit.estimate.options.cov == "HC1" else total
+        return total * (fit.n_obs / fit.df_resid) if self._corrected else total
 
 
 class _NeweyWest:
@@ -69,8 +73,8 @@ class _NeweyWest:
 
 
 class _Clustered:
-    def __init__(self, fit: Statistics) -> None:
-        self._fit = fit
+    def __init__(self, fit: Statistics, correction: tuple[int, bool] | None) -> None:
+        self._fit, self._correction = fit, correction
 
     def of_batch(self, batch: Batch) -> list[ClusterSums]:
         return [ClusterSums.of(self._fit, batch.data, batch.clusters)]
@@ -82,7 +86,7 @@ class _Clustered:
 
     def finish(self, total: list[ClusterSums]) -> Covariance:
         sums = [table.sums for table in ClusterSums.merged(total).tables]
-        return _combine_clusters(self._fit, sums, None)
+        return _combine_clusters(self._fit, sums, None, self._correction)
 
 
 def shows_rounding(fit: Statistics, spread: Covariance) -> bool:
@@ -105,7 +109,10 @@ def shows_rounding(fit: Statistics, spread: Covariance) -> bool:
 
 
 def _combine_clusters(
-    fit: Statistics, sums: Sequence[Array], lone: Covariance | None
+    fit: Statistics,
+    sums: Sequence[Array],
+    lone: Covariance | None,
+    correction: tuple[int, bool] | None,
 ) -> Covariance:
     spreads = [Covariance.of(fit.basis.cluster_spread(part)) for part in sums]
     counts = [int(np.count_nonzero(part[:, 0])) for part in sums]
@@ -114,9 +121,14 @@ def _combine_clusters(
         counts[-1] += fit.estimate.solution.rows - int(sums[-1][:, 0].sum())
     if min(counts) < 2:
         raise ValueError("cluster has a single cluster. Clustered errors need two or more.")
+    factors = [1.0] * len(counts)
+    if correction is not None:
+        nested, smaller_g = correction
+        groups = [min(counts)] * len(counts) if smaller_g else counts
+        factors = [g / (g - 1) * (fit.n_obs - 1) / (fit.df_resid + nested) for g in groups]
     first, *others = (
-        spread * (sign * count / (count - 1) * (fit.n_obs - 1) / fit.df_resid)
-        for spread, count, sign in zip(spreads, counts, (1, 1, -1), strict=False)
+        spread * (sign * factor)
+        for spread, factor, sign in zip(spreads, factors, (1, 1, -1), strict=False)
     )
     total = sum(others, first)
     return Covariance(total.meat, total.covariance, tuple(counts[:2]))
