@@ -32,6 +32,9 @@ if(FAST_OLS_WERROR)
   # Newer GCCs say this of any std::optional that holds a shared_ptr.
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
     add_compile_options(-Wno-maybe-uninitialized)
+  elseif(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+    # Loops join conditions with | and & on purpose, so that they have no branches.
+    add_compile_options(-Wno-bitwise-instead-of-logical)
   endif()
 endif()
 if(FAST_OLS_SANITIZE)
