@@ -1,10 +1,11 @@
 """Formulas, summaries and plots against statsmodels and plain matplotlib.
 
-Usage: python benchmarks/formulas.py [small] [real] [large] [summary] [plot]
+Usage: python benchmarks/formulas.py [small] [real] [large] [terms] [streams] [summary] [plot]
 The real files are read from the folder that FAST_OLS_DATA names.
 """
 
 import os
+from functools import partial
 from pathlib import Path
 
 import jobs
@@ -75,6 +76,27 @@ def large():
     race_formula("2M rows, the same from polars", mixed, frame, pl.from_pandas(frame), rounds=1)
 
 
+def terms():
+    """Code that is tried on rearranged rows, to see which rows it reads."""
+    for rows in (100, 2_000_000):
+        frame = make_frame(rows, 3).assign(k=np.arange(rows) % 9)
+        for term in ("x0.fillna(0) + I(k**2)", "x0.shift(1)", "I(x0 - x0.mean()) + C(k)"):
+            race_formula(f"{rows:,} rows, {term}", f"y ~ {term}", frame, rounds=1)
+
+
+def streams():
+    frame = make_frame(2_000_000).astype({"g": "category"})
+    batches = [frame[start : start + 100_000] for start in range(0, len(frame), 100_000)]
+    numbers = " + ".join(f"x{j}" for j in range(1, 10))
+    for term in ("x0", "x0 + g", "center(x0) + g"):
+        formula = f"y ~ {term} + {numbers}"
+        race(
+            f"2M rows in 20 batches, {term} and 9 numbers",
+            partial(fast_ols.fit_formula, formula, batches),
+            {"in memory": partial(fast_ols.fit_formula, formula, frame)},
+        )
+
+
 def race_summary(columns):
     frame = make_frame(5000, columns)
     X, y = frame.drop(columns=["y", "g"]), frame.y
@@ -103,4 +125,4 @@ def plot():
 
 
 if __name__ == "__main__":
-    run_sections(small, real, large, summary, plot)
+    run_sections(small, real, large, terms, streams, summary, plot)

@@ -85,7 +85,9 @@ def fit_formula(  # type: ignore[misc]
     )  # fmt: skip
     options, design = found.options, found.design
     if not is_many:
-        estimate = estimate_rows(found.source, options)
+        estimate = estimate_rows(
+            found.source, options, absorbs=found.absorbs, instruments=found.instruments
+        )
         return Fit(estimate._replace(design=design))
     rows, levels, labels = found.for_many_fits()
     if not is_rolling:

@@ -78,8 +78,6 @@ def read_formula(
             "groups= and window= take no absorbed effects or instruments. Write a factor among "
             "the predictors, as C(industry)."
         )
-    if terms.absorbed or terms.endogenous:
-        raise ValueError("Absorbed effects and instruments are not supported.")
     if many and not isinstance(opened, Table):
         raise TypeError("groups= and window= need the rows in memory. Collect the data first.")
     # Absorbed effects span the constant, with or without a 0 among the predictors.

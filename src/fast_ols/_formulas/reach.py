@@ -94,7 +94,8 @@ def differs(first: Any, second: Any) -> Any:
     a, b = as_numbers(first), as_numbers(second)
     if a is None or b is None:
         a, b = np.asarray(first, object), np.asarray(second, object)
-        return np.where(pd.isna(a), None, a) != np.where(pd.isna(b), None, b)
+        gaps = pd.isna(a), pd.isna(b)
+        return (gaps[0] != gaps[1]) | (np.where(gaps[0], "", a) != np.where(gaps[1], "", b))
     if (is_equal := (a == b) | ((a != a) & (b != b))).all():
         return ~is_equal
     a, b = a.astype(float), b.astype(float)

@@ -96,8 +96,8 @@ def _expand(tokens: list[Token], rest: list[str] | None) -> tuple[tuple[Term, ..
     symbols = list(map(symbol, tokens))
     texts = list(places)
     try:
-        terms, intercept = formulaic_internals.expand(" ".join(symbols))
         _check_powers(tokens, symbols)
+        terms, intercept = formulaic_internals.expand(" ".join(symbols))
     except ValueError as error:
         message = re.sub(r"`f(\d+)`", lambda found: f"`{texts[int(found[1])]}`", str(error))
         raise ValueError(message) from None
@@ -109,19 +109,31 @@ def _expand(tokens: list[Token], rest: list[str] | None) -> tuple[tuple[Term, ..
 
 
 def _check_powers(tokens: list[Token], symbols: list[str]) -> None:
-    """A power of terms gives their interactions, so that x^2 is just x."""
+    """A power of terms gives their interactions, so that x^2 is just x, and x^0.5 is nothing."""
+
+    def count(start: int, end: int) -> int:
+        return len(formulaic_internals.expand(" ".join(symbols[start:end]))[0])
+
     levels = depths(tokens)
-    for place, token in enumerate(tokens):
+    for place, token in enumerate(tokens[1:-1], 1):
         if not token.is_operator("^", "**"):
             continue
-        start = place - 1
+        start, end = place - 1, place + 2 + tokens[place + 1].is_operator("-")
         if tokens[start].is_operator(")"):
-            start = max(j for j in range(start) if levels[j] == levels[place])
-        plain, raised = (" ".join(symbols[start:end]) for end in (place, place + 2))
-        if len(formulaic_internals.expand(plain)[0]) == len(formulaic_internals.expand(raised)[0]):
-            base, power = spelled(tokens[start:place]), tokens[place + 1].text
+            start = max((j for j in range(start) if levels[j] == levels[place]), default=0)
+        if tokens[place + 1].is_operator("("):
+            end = next((j + 1 for j in range(end, len(tokens)) if levels[j] == levels[place]), end)
+        power = "".join(part.text for part in tokens[place + 1 : end])
+        order = power.strip("()")
+        if not (
+            order.isdecimal()
+            and int(order) > 1
+            and count(start, place) > 1
+            and count(start, end) > count(start, place)
+        ):
+            base = spelled(tokens[start:place])
             raise ValueError(
-                f"{base}{token.text}{power} changes nothing, since a power of terms gives their "
+                f"{base}{token.text}{power} adds no term, since a power of terms gives their "
                 f"interactions. For a power of the values, write I({base}**{power})."
             )
 

@@ -68,7 +68,7 @@ def _next(formula: str, start: int) -> tuple[Token, int]:
         )
     if _NUMBER.fullmatch(word[0]):
         return Token("number", word[0]), word.end()
-    if word[0] in (".", "in"):
+    if word[0] == ".":
         return Token("operator", word[0]), word.end()
     if (end := _end_of_chain(formula, word.end())) > word.end():
         return to_code(formula[start:end]), end
