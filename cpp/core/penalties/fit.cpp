@@ -1,75 +1,72 @@
 #include "core/penalties/fit.hpp"
 
 #include "core/fit/fit.hpp"
+#include "core/penalties/wide_columns.hpp"
 
 namespace fast_ols {
 namespace {
 
-std::vector<Index> used_features(const Coefficients& coefficients) {
-  std::vector<Index> used;
-  for (Index j = 0; j + 1 < coefficients.rows; ++j) {
-    bool is_used = false;
-    for (Index t = 0; t < coefficients.columns; ++t) is_used |= coefficients(j, t) != 0;
-    if (is_used) used.push_back(j);
-  }
-  return used;
+// The plain fit of the used features, which knows their rank, condition and scaling.
+Solution fit_used(const Sample& sample, const std::vector<Index>& used, const Model& model,
+                  Workers& workers) {
+  const Model plain{model.intercept, model.ridge, Collinear::drop};
+  if (!sample.table) return solve(select_features(sample.moments, used), plain, workers);
+  return fit(narrowed(*sample.table, used), sample.rows(), {}, plain, workers);
 }
 
-// The plain fit of the used features knows their rank and condition. This gives it other slopes.
-Solution with_slopes(const Moments& moments, const std::vector<Index>& used,
-                     const Coefficients& coefficients, const Model& model, Workers& workers) {
-  const Index p = coefficients.rows - 1, k = moments.targets, count = moments.features;
-  const Model plain{model.intercept, model.ridge, Collinear::drop};
-  Solution solution = solve(moments, plain, workers);
-  // Different targets may use columns that depend on each other.
-  std::vector<Index> independent;
-  for (Index i = 0; i < count; ++i) {
-    if (is_independent(solution.status[i])) independent.push_back(i);
-  }
-  if (std::ssize(independent) < count) {
-    solution = solve(select_features(moments, independent), plain, workers);
-  }
-
-  const Penalty penalty{model.ridge, model.lasso};
-  const Moments system = penalised_system(moments, model.intercept, {&penalty, 1});
-  const Matrix slopes(count, k, Digits::extended);
-  for (Index t = 0; t < k; ++t) {
-    for (Index i = 0; i < count; ++i) slopes.set(i, t, coefficients.get(used[i], t));
-    load_slopes(system, t, slopes.column_range(t, 1), slopes.column_range(t, 1));
-  }
-  const std::vector<double> rss = centred_rss(system, slopes);
-  for (Index t = 0; t < k; ++t) {
-    Extended level = system.mean_remainder(count + t);
-    for (Index i = 0; i < count; ++i) level = level - system.mean_remainder(i) * slopes.get(i, t);
-    solution.by_target.set(Solution::kLevel, t, level);
-    solution.by_target.set(Solution::kRss, t, extended(rss[t]));
-  }
-
-  solution.model = model;
-  solution.coef = Matrix::zeros(p, k, Digits::extended);
-  solution.status.assign(p, Status::unused);
-  for (const Index i : independent) solution.status[used[i]] = Status::determined;
+// Gives that fit all the features, and the penalised slopes.
+Solution with_slopes(Solution solution, const std::vector<Index>& used, const Coefficients& fits) {
+  const Index p = fits.rows - 1, k = fits.columns, count = std::ssize(used);
+  const Scaling narrow = solution.scaling;
   solution.scaling.centre.assign(p + k, 0);
   solution.scaling.exponent.assign(p + k, 0);
   for (Index i = 0; i < count + k; ++i) {
     const Index j = i < count ? used[i] : p + i - count;
-    solution.scaling.centre[j] = system.scaling.centre[i];
-    solution.scaling.exponent[j] = system.scaling.exponent[i];
-    if (i < count) copy(solution.coef.row_range(j, 1), slopes.row_range(i, 1));
+    solution.scaling.centre[j] = narrow.centre[i];
+    solution.scaling.exponent[j] = narrow.exponent[i];
   }
+  const Scaling& scaling = solution.scaling;
+  solution.coef = Matrix::zeros(p, k, Digits::extended);
+  for (Index t = 0; t < k; ++t) {
+    const int exponent = scaling.exponent[p + t];
+    Extended level = times_two_to(fits.get(p, t), -exponent) - extended(scaling.centre[p + t]);
+    for (Index j = 0; j < p; ++j) {
+      solution.coef.set(j, t, times_two_to(fits.get(j, t), scaling.exponent[j] - exponent));
+      level = level + extended(scaling.centre[j]) * solution.coef.get(j, t);
+    }
+    solution.by_target.set(Solution::kLevel, t, level);
+  }
+  solution.rank = count;
+  solution.status.assign(p, Status::unused);
+  for (const Index j : used) solution.status[j] = Status::determined;
   return solution;
 }
 
 Solution select(const Sample& sample, const Model& model, Workers& workers) {
   if (sample.moments.tally.rows == 0) return solve(sample.moments, model, workers);
   const Penalty penalty{model.ridge, model.lasso};
-  const Coefficients coefficients = solve_path(sample, model, {&penalty, 1}, workers);
-  const std::vector<Index> used = used_features(coefficients);
-  Moments moments = sample.table
-                        ? accumulate(sample.table->with_features(used), sample.rows(), {}, workers)
-                        : select_features(sample.moments, used);
-  moments.tally = sample.moments.tally;
-  return with_slopes(moments, used, coefficients, model, workers);
+  const Coefficients fits = solve_path(sample, model, {&penalty, 1}, workers);
+  std::vector<Index> used = used_features(fits);
+  Solution plain = fit_used(sample, used, model, workers);
+  if (plain.rank < std::ssize(used) && !plain.through_rows) {
+    // Different targets may use columns that depend on each other.
+    std::vector<Index> independent;
+    for (Index i = 0; i < std::ssize(used); ++i) {
+      if (is_independent(plain.status[i])) independent.push_back(used[i]);
+    }
+    used = independent;
+    plain = fit_used(sample, used, model, workers);
+  }
+  Solution solution = with_slopes(std::move(plain), used, fits);
+  solution.model = model;
+  solution.tally = sample.moments.tally;
+  if (used.empty()) return solution;
+  const std::vector<double> roots = root_mean_squares(sample, fits, workers);
+  for (Index t = 0; t < fits.columns; ++t) {
+    const double root = times_two_to(roots[t], -solution.scaling.exponent[fits.rows - 1 + t]);
+    solution.by_target.set(Solution::kRss, t, extended(square(root) * solution.weight));
+  }
+  return solution;
 }
 
 }  // namespace

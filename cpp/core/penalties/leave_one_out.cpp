@@ -7,7 +7,7 @@
 #include "core/penalties/resolvent.hpp"
 #include "core/penalties/ridge_path.hpp"
 #include "core/penalties/tolerances.hpp"
-#include "core/penalties/wide.hpp"
+#include "core/penalties/wide_columns.hpp"
 
 namespace fast_ols {
 namespace {
@@ -203,7 +203,11 @@ std::vector<double> leave_one_out(const Table& table, const Sample& sample, bool
   std::optional<Moments> exact;
   for (Index first = 0; first < std::ssize(ridges);) {
     workers.checkpoint();
-    const std::span rest = ridges.subspan(first);
+    // An eigendecomposition takes about as long as a pass over this many rows for each column.
+    constexpr Index kRowsPerColumn = 16;
+    const Index left = std::ssize(ridges) - first, p = table.features();
+    const bool are_few = !sample.table && (left - 1) * (table.rows() + p) <= kRowsPerColumn * p;
+    const std::span rest = ridges.subspan(first, are_few ? 1 : left);
     const View own = columns_if_any(out, first * k, std::ssize(rest) * k);
     Band band = sample.table ? through_rows(sample, intercept, rest, own, workers)
                              : through_columns(table, sample.moments, intercept, rest,

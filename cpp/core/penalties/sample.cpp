@@ -7,6 +7,7 @@
 #include "core/penalties/active_set.hpp"
 #include "core/penalties/ridge_path.hpp"
 #include "core/penalties/wide.hpp"
+#include "core/penalties/wide_columns.hpp"
 #include "core/solve/rank.hpp"
 
 namespace fast_ols {
@@ -47,13 +48,13 @@ double root_weight(const Moments& moments) {
 template <class Visit>
 void for_systems(const Sample& sample, bool intercept, Workers& workers, const Visit& visit) {
   if (!sample.table) return visit(penalised_system(sample.moments, intercept, {}));
-  constexpr Index kColumns = 16;
+  constexpr Index kColumns = 32;
   for (Index first = 0; first < sample.features(); first += kColumns) {
     std::vector<Index> features;
     for (Index j = first; j < std::min(first + kColumns, sample.features()); ++j) {
       features.push_back(j);
     }
-    const Table some = sample.table->with_features(features);
+    const Table some = narrowed(*sample.table, features);
     const Reading reading{Missing::raise, Effort::extended};
     visit(penalised_system(accumulate(some, sample.rows(), reading, workers), intercept, {}));
   }
@@ -133,7 +134,7 @@ std::vector<double> root_mean_squares(const Sample& sample, const Coefficients& 
 
 double largest_lasso(const Sample& sample, const Model& model, Workers& workers) {
   double largest = 0;
-  for_systems(sample, model.intercept, workers, [&](const Moments& system) {
+  const auto search = [&](const Moments& system) {
     const Scaling& scaling = system.scaling;
     for (Index t = 0; t < system.targets; ++t) {
       const int exponent = scaling.exponent[system.features + t] + scaling.weight_exponent + 1;
@@ -143,7 +144,11 @@ double largest_lasso(const Sample& sample, const Model& model, Workers& workers)
         largest = std::max(largest, times_two_to(pull, exponent + scaling.exponent[j]));
       }
     }
-  });
+  };
+  if (!sample.table) search(penalised_system(sample.moments, model.intercept, {}));
+  for (Index t = 0; sample.table && t < sample.moments.targets; ++t) {
+    search(leading_system(sample, t, model, workers));
+  }
   return largest;
 }
 

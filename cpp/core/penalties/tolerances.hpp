@@ -25,6 +25,9 @@ constexpr double kSettledStep = 1e-11;
 // traded. A smaller gain is a tie that rounding broke.
 constexpr double kLeastTradeGain = 1e-14;
 
+// A fit through X·Xᵀ finds slopes plus a shift, and loses their ratio when it takes that off.
+constexpr double kLargestShift = 100;
+
 // One float64 reduction of XᵀX serves the ridges that keep its condition number below this. A step
 // of refinement then leaves 1e-18, which differences of units enlarge by at most this one's root.
 constexpr double kReducedCondition = 1e7;

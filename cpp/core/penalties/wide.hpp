@@ -10,11 +10,7 @@ namespace fast_ols {
 Coefficients select_on_rows(const Sample& sample, const Model& model, Penalties penalties,
                             Workers& workers);
 
-// √w·(y - fit) for each column of the coefficients, in double-double. The rows must be usable.
-Matrix weighted_residuals(const Table& table, Rows rows, const Coefficients& coefficients,
-                          Workers& workers);
-
-// √w, likewise.
-Matrix root_weights(const Table& table, Rows rows);
+// The system of the features that would be the first to enter for this target.
+Moments leading_system(const Sample& sample, Index target, const Model& model, Workers& workers);
 
 }  // namespace fast_ols

@@ -24,7 +24,7 @@ from .._stats.estimate import Estimate
 from .._stats.path_grid import Grid, open_ends
 from .._stats.statistics import Statistics
 from .._types import Collinear, Missing, Precision, WeightType
-from .driver import checked
+from .rows import checked
 from .stream import stream_rows
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._errors import require
 from .._types import Array
-from .plot import AS_TEXT, plain_text
+from .canvas import AS_TEXT, plain_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,14 +1,15 @@
 """Sums the rows of any source by fold, in one pass."""
 
+import operator
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._data.batch import Batch
-from .._data.inputs import Layout
+from .._data.inputs import Data, Layout
 from .._data.totals import Totals, refuse_mixed
 from .._options import Options
 from .._stats.cross_validation import Splits, check_fold_count
@@ -32,6 +33,7 @@ def split_rows(source: Source, options: Options, count: int) -> tuple[Splits, La
         of_batch = partial(_totals_of, source.task_options(options), count)
         if not (totals := source.reduce(of_batch, _merge, "Fitting")):
             raise ValueError(source.no_rows())
+        totals = _in_common_columns(totals, bool(options.intercept))
         layout = next(iter(totals.values())).layout
         folds = {label: _core.Sample(one.moments) for label, one in totals.items()}
     if len(folds) < 2:
@@ -68,8 +70,20 @@ def _as_python(keys: Any) -> list[Any]:
 
 
 def _totals_of(options: Options, count: int, batch: Batch) -> dict[Any, Totals]:
-    samples = _sum_batch(batch, options, count, batch.first_row)
-    return {label: Totals(one.moments, batch.data.layout) for label, one in samples.items()}
+    def add_up(data: Data) -> dict[Any, _core.Moments]:
+        samples = _sum_batch(batch._replace(data=data), options, count, batch.first_row)
+        return {label: sample.moments for label, sample in samples.items()}
+
+    return Totals.of_parts(batch.data, options, batch.first_row, add_up)
+
+
+def _in_common_columns(totals: dict[Any, Totals], intercept: bool) -> dict[Any, Totals]:
+    """Folds may have met different levels, or the columns in different orders."""
+    first, *others = (one.layout for one in totals.values())
+    if first.variables is None and all(layout == first for layout in others):
+        return totals
+    variables = reduce(operator.add, totals.values()).coded(intercept).variables
+    return {label: one.in_columns(variables) for label, one in totals.items()}
 
 
 def _merge(parts: Sequence[dict[Any, Totals]]) -> dict[Any, Totals]:

@@ -172,8 +172,8 @@ class Ridge(_Single, linear_model.Ridge):  # type: ignore[misc]
         alphas, targets = np.ravel(to_numbers(self.alpha, "alpha")).tolist(), data.y.count
         if len(alphas) not in (1, targets):
             raise ValueError(
-                "Number of targets and number of penalties do not correspond: alpha must be one "
-                f"number, or one for each of the {targets} targets, not {self.alpha!r}."
+                f"Number of targets and number of penalties do not correspond: {len(alphas)} != "
+                f"{targets}. alpha must be one number, or one for each target."
             )
         if not all(0 <= alpha < np.inf for alpha in alphas):
             raise ValueError(f"alpha must be finite, and zero or more, not {self.alpha!r}.")

@@ -20,8 +20,8 @@ def singular_values(fit: Statistics) -> Array:
     if solution.through_rows:
         squares = np.linalg.eigvalsh(gram)
         if fit.estimate.options.intercept:
-            # Centring leaves a zero eigenvalue, and the core puts the mean of all in its place.
-            squares[np.abs(squares - squares.sum() / (len(gram) + 1)).argmin()] = 0
+            # Centring leaves a zero eigenvalue, and the core puts the mean of the others there.
+            squares[np.abs(squares - squares.mean()).argmin()] = 0
         values = np.sqrt(np.sort(np.maximum(squares, 0))[::-1])
     else:
         # X = Q·R. The Gram matrix would cost the small values half their digits, and R does not.
