@@ -8,6 +8,7 @@ void register_fit(pybind11::module_& module);
 void register_columns(pybind11::module_& module);
 void register_state(pybind11::module_& module);
 void register_inference(pybind11::module_& module);
+void register_robust(pybind11::module_& module);
 void register_arrow(pybind11::module_& module);
 void register_labels(pybind11::module_& module);
 void register_many(pybind11::module_& module);
@@ -24,6 +25,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   fast_ols::register_columns(module);
   fast_ols::register_state(module);
   fast_ols::register_inference(module);
+  fast_ols::register_robust(module);
   fast_ols::register_arrow(module);
   fast_ols::register_labels(module);
   fast_ols::register_many(module);

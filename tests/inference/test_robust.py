@@ -263,7 +263,8 @@ def test_threads_and_pickling_change_no_bit(rng, kind):
 @pytest.mark.parametrize("n", [50, 100_000])
 def test_a_row_with_its_own_dummy_leaves_the_other_errors_alone(rng, cov, n):
     X, y = noisy(rng, n)
-    fit = fast_ols.fit(np.column_stack([X, np.arange(n) == 0]), y, cov=cov)
+    with pytest.warns(fast_ols.AccuracyWarning, match="'x3'"):
+        fit = fast_ols.fit(np.column_stack([X, np.arange(n) == 0]), y, cov=cov)
     assert_allclose(fit.stderr[:3], fast_ols.fit(X[1:], y[1:], cov=cov).stderr, 1e-8)
 
 

@@ -49,7 +49,7 @@ def test_estimates_errors_and_facts(fits):
     assert rows[8][1] == ""
     assert rows[-4:] == [
         ["C(firm)", "No", "Yes"],
-        ["Standard errors", "classical", "clustered"],
+        ["Standard errors", "classical", "by firm"],
         ["Observations", "400", "400"],
         ["R-squared", *(f"{fit.r2:.3f}" for fit in fits)],
     ]

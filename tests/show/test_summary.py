@@ -149,7 +149,7 @@ def test_clusters_are_named_and_many_levels_are_folded(X, y):
     data = X.assign(y=y, firm=np.arange(60) % 25, state=np.arange(60) % 4)
     fit = fast_ols.fit_formula("y ~ a + C(firm) + b", data, cluster="state")
     text = flowing(fit.summary())
-    assert "clustered, with 4 clusters" in text
+    assert "clustered by state, with 4 clusters" in text
     assert "C(firm) (25 levels) b " in text
     assert "F is NaN: 4 clusters are too few to test 26 slopes" in text
     assert str(fit.summary(max_rows=None)).count("C(firm)[") >= 24

@@ -1,271 +1,174 @@
 #include "core/inference/sandwich.hpp"
 
-#include <bit>
-#include <stdexcept>
-
-#include "core/fit/accumulate.hpp"
+#include "core/inference/robust_tolerances.hpp"
+#include "core/inference/statistics.hpp"
 #include "core/solve/judge.hpp"
+#include "core/support/large_products.hpp"
 
 namespace fast_ols {
 namespace {
 
-// Columns whose serial sums run side by side, so that no add waits for the one before.
-constexpr Index kInterleaved = 4;
+// One target's terms added up, and the diagonal that their rounding is proportional to.
+struct Combined {
+  Matrix meat;
+  std::vector<double> sizes;
+  double noise = 0;
+};
 
-std::vector<Meat> empty_meat(const Solution& solution, const Basis& basis) {
-  std::vector<Meat> meat;
-  for (Index t = 0; t < solution.targets(); ++t) meat.emplace_back(basis.size());
-  return meat;
-}
-
-void add_meat(std::vector<Meat>& total, const std::vector<Meat>& part) {
-  for (std::size_t t = 0; t < total.size(); ++t) total[t].add(part[t]);
-}
-
-// Passing scores between cores is slow. So while sums are small, the rows fall into shares that
-// each have sums of their own, of so many cells, and stay on one thread.
-std::vector<Rows> shares_of(const Table& table, const Basis& basis, Index cells) {
-  constexpr Index kMostShares = 32, kMostCells = 1 << 20;
-  const Index fewest_rows =
-      std::max({Index{4096}, 64 * basis.size(), 2 * cells / (basis.size() + 1)});
-  const Index most = std::min(table.rows() / fewest_rows, kMostCells / (cells + 1));
-  const Index count = std::bit_floor<std::size_t>(std::clamp<Index>(most, 1, kMostShares));
-  std::vector<Rows> shares;
-  const Index step = count_steps(table.rows(), count);
-  for (Index i = 0; i < count; ++i) shares.push_back(table.all_rows().part(i * step, step));
-  return shares;
-}
-
-// visit(rows, target, their scores, the source of those)
-template <class Visit>
-void for_scores(const Table& table, Rows share, const Solution& solution, const Basis& basis,
-                const Scoring& scoring, int halves, Workers& workers, const Visit& visit) {
-  // One thread's slab stays in its cache. A shared one has work for all the threads.
-  const Index slab_cells = share.count < table.rows() ? 1 << 15 : 1 << 18;
-  Scores scores(table, solution, basis, scoring, slab_cells);
-  for (Index first = 0; first < share.count; first += scores.slab_rows()) {
-    const Rows rows = share.part(first, scores.slab_rows());
-    for (Index t = 0; t < solution.targets(); ++t) {
-      workers.checkpoint();
-      visit(rows, t, scores.compute(rows, t, halves, workers), scores.copies());
-    }
-  }
-}
-
-// Rows go in order, and each column has one thread, so the bits do not depend on the threads.
-void scatter(const View& sums, const std::int32_t* codes, const View& values, Workers& workers) {
-  workers.for_ranges(values.columns, kInterleaved, [&](Index first, Index count) {
-    const View to = sums.column_range(first, count), from = values.column_range(first, count);
-    for (Index i = 0; i < from.rows; ++i) {
-      if (codes[i] < 0) continue;
-      if (count == kInterleaved) {
-        for (Index j = 0; j < kInterleaved; ++j) to(codes[i], j) += from(i, j);
-      } else {
-        for (Index j = 0; j < count; ++j) to(codes[i], j) += from(i, j);
+Combined combine(const std::vector<Term>& terms, Index t, Workers& workers) {
+  const Index size = terms[0].meat->products[t].rows;
+  Combined sum{Matrix(size, size, Digits::extended), std::vector<double>(size)};
+  for (const Term& term : terms) {
+    const Matrix& products = term.meat->products[t];
+    Extended factor = extended(term.factor);
+    workers.for_ranges(size, 64, [&](Index first, Index count) {
+      for (Index j = first; j < first + count; ++j) {
+        multiply(sum.meat.block(0, j, j + 1, 1),
+                 &term == terms.data() ? Update::assign : Update::add,
+                 products.block(0, j, j + 1, 1), view_of(factor));
+        sum.sizes[j] += std::abs(term.factor * products(j, j));
       }
-    }
-  });
+    });
+    sum.noise = std::max(sum.noise, term.meat->noise);
+  }
+  mirror(sum.meat, Part::upper, workers);
+  return sum;
+}
+
+// The map is triangular if every column has a place in the basis.
+Operand with_shape(const Matrix& map) {
+  return {map, map.rows == map.columns ? Part::upper : Part::whole};
+}
+
+// Σ weights(i)·map(i, a)², for each column a
+std::vector<double> column_squares(const View& map, const std::vector<double>& weights) {
+  std::vector<double> squares(map.columns);
+  for (Index a = 0; a < map.columns; ++a) {
+    const double* column = map.column(a);
+    for (Index i = 0; i < map.rows; ++i) squares[a] += weights[i] * square(column[i]);
+  }
+  return squares;
+}
+
+// The variances of the listed parameters from the meat as it was summed, in double-double.
+void refine_variances(const Basis& basis, const View& meat, bool in_basis,
+                      const std::vector<Index>& listed, const View& variances, Workers& workers) {
+  const Index count = std::ssize(listed);
+  Matrix directions(basis.size(), count, Digits::extended);
+  for (Index c = 0; c < count; ++c) {
+    copy_transposed(directions.column_range(c, 1), basis.parameters().row_range(listed[c], 1));
+  }
+  if (!in_basis) {
+    const Matrix raw(meat.rows, count, Digits::extended);
+    multiply(raw, Update::assign, with_shape(basis.to_unit()), directions, workers);
+    directions = raw;
+  }
+  const Matrix images(meat.rows, count, Digits::extended);
+  multiply(images, Update::assign, meat, directions, workers);
+  for (Index c = 0; c < count; ++c) variances(listed[c]) = dot(directions, c, images, c).hi;
 }
 
 }  // namespace
 
-void Meat::add_rows(const View& rows, Workers& workers) {
-  Table table;
-  table.add_matrix(Table::Role::feature, rows);
-  const auto products = [&](Precision precision) {
-    const Plan plan{.scaling = Scaling(rows.columns), .precision = precision};
-    const Matrix sums = cross_products(table, table.all_rows(), plan, workers).products;
-    return sums.share(sums.block(1, 1, rows.columns, rows.columns));
-  };
-  if (!needs_extended_ && rows.rows > rows.columns &&
-      rows.rows * rows.columns > kAlwaysExtendedCells) {
-    const Matrix rounded = products(Precision::float64);
-    if (can_absorb(rounded, workers)) return kernels().add(sum_, rounded);
-    needs_extended_ = true;
-  }
-  kernels().add(sum_, products(Precision::extended));
-}
+std::pair<Sandwich, bool> make_sandwich(const Solution& solution, const Basis& basis,
+                                        const std::vector<Term>& terms, const View& scores_total,
+                                        bool adds_rows, Workers& workers) {
+  const Index rank = basis.size(), k = solution.targets();
+  const Matrix& root = basis.parameters();
+  const bool in_basis = terms[0].meat->in_basis;
+  const Digits digits = digits_of(root);
+  const std::vector<double> unit_variances = row_squares(root);
+  const std::vector<double>& lone = terms[0].meat->lone_rows;
+  const View lone_rows{const_cast<double*>(lone.data()), nullptr, rank,
+                       rank ? std::ssize(lone) / rank : 0, rank};
+  Sandwich sandwich{{},
+                    Matrix(rank, k, Digits::float64),
+                    Matrix::zeros(root.rows, k, Digits::float64),
+                    Matrix::copy_of(lone_rows, Digits::float64)};
+  // Float32 products have a promise of their own.
+  const double allowed =
+      solution.noise >= kSingleRoundoff ? kMixedVarianceTolerance : kRssTolerance;
+  bool shows_rounding = false;
 
-// The sum only grows, so one look at it covers many later rows.
-bool Meat::can_absorb(const View& products, Workers& workers) {
-  const Index size = sum_.rows;
-  const auto is_allowed = [&] {
-    return std::equal(rounded_.begin(), rounded_.end(), allowance_.begin(), std::less_equal{});
-  };
-  for (Index j = 0; j < size; ++j) rounded_[j] += products(j, j);
-  if (is_allowed()) return true;
-  const Matrix whole = Matrix::copy_of(sum_, Digits::extended);
-  kernels().add(whole, products);
-  mirror_upper(whole);
-  const Factorisation factorisation(whole, std::vector<double>(size), size, workers);
-  const double error = noise_of(Precision::float64, size) * error_growth(whole) *
-                       std::max(1.0, factorisation.inverse_norm());
-  for (Index j = 0; j < size; ++j) {
-    allowance_[j] = factorisation.is_dependent(j) ? 0 : whole(j, j) * kCoefficientTolerance / error;
-  }
-  return is_allowed();
-}
-
-Matrix Meat::in_basis() const {
-  const Matrix whole = Matrix::copy_of(sum_, Digits::extended);
-  mirror_upper(whole);
-  return whole;
-}
-
-Matrix Meat::covariance(const Basis& basis, Workers& workers) const {
-  const Matrix& outer = basis.parameters();
-  const Matrix middle = in_basis(), result(outer.rows, outer.rows, Digits::extended);
-  workers.for_ranges(outer.rows, 8, [&](Index j, Index count) {
-    const Matrix half(middle.rows, count, Digits::extended);
-    multiply_transposed(half, Update::assign, middle, outer.row_range(j, count));
-    multiply(result.block(0, j, j + count, count), Update::assign, outer.row_range(0, j + count),
-             half);
-  });
-  mirror_upper(result);
-  return result;
-}
-
-std::vector<Meat> row_meat(const Table& table, const Solution& solution, const Basis& basis,
-                           const Scoring& scoring, Workers& workers) {
-  const auto shares = shares_of(table, basis, basis.size() * basis.size() * solution.targets());
-  const auto sum_share = [&](Index share, int) {
-    std::vector<Meat> meat = empty_meat(solution, basis);
-    for_scores(table, shares[share], solution, basis, scoring, 1, workers,
-               [&](Rows, Index t, const View& scores, const double*) {
-                 meat[t].add_rows(scores, workers);
-               });
-    return meat;
-  };
-  return reduce(workers, std::ssize(shares), sum_share, add_meat);
-}
-
-std::vector<Meat> sum_by_cluster(const Table& table, const Solution& solution, const Basis& basis,
-                                 const Scoring& scoring, std::span<const Clustering> clusterings,
-                                 Workers& workers) {
-  struct Part {
-    std::vector<Matrix> own;  // none if it adds to the clusterings' sums
-    std::vector<View> sums;
-    std::vector<Meat> lone;
-  };
-  Index cells = basis.size() * basis.size() * solution.targets();
-  for (const Clustering& one : clusterings) cells += one.sums.rows * one.sums.columns;
-  const auto shares = shares_of(table, basis, cells);
-  // Changing coordinates is linear, so it can wait for the sums where float64 rows would do.
-  Scoring own = scoring;
-  own.in_basis =
-      shares.size() == 1 || clusterings.size() > 1 || solution.row_digits() == Digits::extended;
-  const Index width = own.in_basis ? basis.size() : 1 + table.features();
-  const auto sum_share = [&](Index share, int) {
-    Part part{{}, {}, empty_meat(solution, basis)};
-    for (const auto& [codes, sums] : clusterings) {
-      const bool direct = share == 0 && own.in_basis;
-      if (!direct)
-        part.own.push_back(
-            Matrix::zeros(sums.rows, 1 + solution.targets() * width, Digits::float64));
-      part.sums.push_back(direct ? sums : part.own.back());
+  for (Index t = 0; t < k; ++t) {
+    const Combined sum = combine(terms, t, workers);
+    const Matrix half(root.rows, rank, digits);
+    Matrix meat = sum.meat;
+    if (!in_basis) {
+      multiply(half, Update::assign, sum.meat, with_shape(basis.to_unit()), workers);
+      meat = Matrix(rank, rank, digits);
+      multiply(meat, Update::assign, with_shape(basis.to_unit()).transpose(), half, workers,
+               Part::upper);
+      mirror(meat, Part::upper, workers);
     }
-    const auto visit = [&](Rows rows, Index t, const View& scores, const double* copies) {
-      const std::int32_t* codes = nullptr;
-      for (std::size_t c = 0; c < clusterings.size(); ++c) {
-        codes = clusterings[c].codes + rows.begin;
-        const View sums = part.sums[c];
-        scatter(sums.column_range(1 + t * scores.columns, scores.columns), codes, scores, workers);
-        for (Index i = 0; t == 0 && i < rows.count; ++i) {
-          if (codes[i] >= 0) sums(codes[i], 0) += copies[i] > 0;
-        }
+    sandwich.meat.push_back(meat);
+    multiply(half, Update::assign, with_shape(root), meat, workers);
+
+    // Errors of the sums may add up, as those of XᵀX do. Those of these products are random.
+    const double summing = sum.noise * std::max(1.0, error_growth(sum.meat, workers));
+    const double multiplying =
+        digits == Digits::extended ? kExtendedNoise : kLeastSumRoundoffs * kRoundoff;
+    const std::vector<double> sizes =
+        in_basis ? sum.sizes : column_squares(basis.to_unit(), sum.sizes);
+    const View variances = sandwich.variances.column_range(t, 1);
+    std::vector<double> exposures(root.rows);
+    std::vector<Extended> exact(digits == Digits::extended ? root.rows : 0);
+    double largest = 0;
+    for (Index a = 0; a < rank; ++a) {
+      sandwich.rounding(a, t) = std::sqrt((summing + multiplying) * sizes[a]);
+      largest = std::max(largest, std::abs(meat(a, a)));
+      for (Index j = 0; j < root.rows; ++j) {
+        variances(j) += half(j, a) * root(j, a);
+        exposures[j] += square(root(j, a)) * sizes[a];
       }
-      const auto is_lone = [](std::int32_t code) { return code < 0; };
-      if (std::none_of(codes, codes + rows.count, is_lone)) return;
-      for (Index i = 0; i < rows.count; ++i) {
-        if (!is_lone(codes[i])) fill_zero(scores.row_range(i, 1));
-      }
-      part.lone[t].add_rows(scores, workers);
-    };
-    for_scores(table, shares[share], solution, basis, own, 0, workers, visit);
-    return part;
-  };
-  const auto add_part = [](Part& total, const Part& part) {
-    add_meat(total.lone, part.lone);
-    for (std::size_t c = 0; c < total.sums.size(); ++c) {
-      const View to = total.sums[c], from = part.sums[c];
-      for (Index j = 0; j < to.columns; ++j) {
-        for (Index i = 0; i < to.rows; ++i) to(i, j) += from(i, j);
-      }
+      for (Index j = 0; j < std::ssize(exact); ++j)
+        exact[j] = exact[j] + half.get(j, a) * root.get(j, a);
     }
-  };
-  const Part whole = reduce(workers, std::ssize(shares), sum_share, add_part);
-  if (own.in_basis) return whole.lone;
-  const View to = clusterings[0].sums, from = whole.sums[0];
-  for (Index g = 0; g < to.rows; ++g) to(g, 0) += from(g, 0);
-  for (Index t = 0; t < solution.targets(); ++t) {
-    multiply(to.column_range(1 + t * basis.size(), basis.size()), Update::add,
-             from.column_range(1 + t * width, width), basis.to_unit());
-  }
-  return whole.lone;
-}
+    for (Index j = 0; j < std::ssize(exact); ++j) variances(j) = exact[j].hi;
 
-NeweyWest::NeweyWest(const Solution& solution, const Basis& basis, const Scoring& scoring,
-                     Index lags)
-    : solution_(solution),
-      basis_(basis),
-      scoring_(scoring),
-      length_(lags + 1),
-      moving_sums_(std::max<Index>(1024, (1 << 18) / (basis.size() + 1)), basis.size(),
-                   Digits::float64),
-      meat_(empty_meat(solution, basis)) {
-  for (Index t = 0; t < solution.targets(); ++t) {
-    windows_.push_back({Matrix::zeros(length_ + 1, basis.size(), Digits::float64)});
-  }
-}
-
-void NeweyWest::add(const Table& table, Workers& workers) {
-  std::vector<Step> steps;
-  const auto visit = [&](Rows rows, Index t, const View& scores, const double* copies) {
-    for (Index i = 0; i < rows.count; ++i) {
-      const double whole = scoring_.frequency ? std::round(copies[i]) : copies[i];
-      if (std::abs(copies[i] - whole) > kCountRounding * copies[i]) {
-        throw std::invalid_argument("cov=\"HAC\" needs frequency weights that are whole numbers.");
+    // The fit's own error leaks from each row into the others' residuals. It enters a variance in
+    // first order only where scores are added before they are squared.
+    double leak = largest * square(solution.noise * solution.inverse_norm);
+    if (scores_total.rows) {
+      Matrix error = Matrix::copy_of(scores_total.column_range(t, 1), Digits::extended);
+      if (!in_basis) {
+        const Matrix raw = std::exchange(error, Matrix(rank, 1, Digits::extended));
+        multiply(error, Update::assign, Operand(basis.to_unit()).transpose(), raw, workers);
       }
-      // Once its copies fill the window, further ones repeat the same moving sum.
-      const auto entering = static_cast<Index>(std::min(whole, static_cast<double>(length_)));
-      for (Index copy = 1; copy <= entering; ++copy) {
-        steps.push_back(
-            {i, copy < length_ ? 1 : std::sqrt(whole - static_cast<double>(length_) + 1)});
-        if (std::ssize(steps) == moving_sums_.rows) advance(t, scores, steps, workers);
-      }
+      leak += dot(error, 0, error, 0).hi;
     }
-    advance(t, scores, steps, workers);
-  };
-  for_scores(table, table.all_rows(), solution_, basis_, scoring_, 2, workers, visit);
-}
-
-void NeweyWest::advance(Index target, const View& scores, std::vector<Step>& steps,
-                        Workers& workers) {
-  Window& window = windows_[target];
-  const View recent = window.recent, out = moving_sums_.row_range(0, std::ssize(steps));
-  workers.for_each(out.columns, [&](Index j, int) {
-    double sum = recent(length_, j);
-    for (Index i = 0, slot = window.oldest; i < out.rows; ++i) {
-      const double entering = steps[i].row < 0 ? 0 : scores(steps[i].row, j);
-      sum += entering - std::exchange(recent(slot, j), entering);
-      out(i, j) = sum * steps[i].scale;
-      if (++slot == length_) slot = 0;
+    std::vector<Index> doubtful;
+    for (Index j = 0; j < root.rows; ++j) {
+      if (multiplying * exposures[j] > kRssTolerance * std::abs(variances(j)))
+        doubtful.push_back(j);
     }
-    recent(length_, j) = sum;
-  });
-  window.oldest = (window.oldest + out.rows) % length_;
-  meat_[target].add_rows(out, workers);
-  steps.clear();
-}
-
-std::vector<Meat> NeweyWest::finish(Workers& workers) {
-  for (Index t = 0; t < solution_.targets(); ++t) {
-    for (Index left = length_ - 1; left > 0; left -= moving_sums_.rows) {
-      std::vector<Step> steps(std::min(left, moving_sums_.rows), {-1, 1});
-      advance(t, {}, steps, workers);
+    if (digits == Digits::float64 && !doubtful.empty()) {
+      refine_variances(basis, sum.meat, in_basis, doubtful, variances, workers);
+    }
+    const double sigma_square =
+        solution.by_target(Solution::kRss, t) / static_cast<double>(solution.tally.rows);
+    // Effects that are nested in the clusters leave the intercept no variance, and it is not shown.
+    for (Index j = solution.absorbed > 0; j < root.rows && !is_exact_fit(solution, t); ++j) {
+      const double variance = std::abs(variances(j));
+      shows_rounding |=
+          leak * unit_variances[j] > (adds_rows ? square(allowed) : allowed) * variance ||
+          summing * exposures[j] > allowed * variance ||
+          variance < kSmallVariance * sigma_square * unit_variances[j];
     }
   }
-  return meat_;
+  return {std::move(sandwich), shows_rounding};
+}
+
+bool is_void(const Sandwich& sandwich, const Variances& v, double sigma_square, bool exact_fit) {
+  if (exact_fit) return false;
+  const double share = std::max(kLoneShare, v.rounding) * v.unit;
+  if (v.lone > (sandwich.divides_by_room ? share : v.unit - share)) return true;
+  // What the variance would be if nothing cancelled, and if lone rows had the usual noise.
+  double reference = 2 * v.lone > v.unit ? sigma_square * v.lone : 0;
+  if (sandwich.is_clustered && sandwich.row_meat.empty()) reference = sigma_square * v.unit;
+  // Rows whose own noise is that of rounding are truly quiet.
+  if (v.rows > square(kVoidVariance) * sigma_square * v.unit) reference += v.rows;
+  return std::abs(v.robust) < std::max(kVoidVariance, v.rounding) * reference;
 }
 
 }  // namespace fast_ols

@@ -1,82 +1,46 @@
-// The middle of a robust covariance: the sum of the scores' outer products, taken row by row,
-// over a moving window, or cluster by cluster.
+// A robust covariance: the meat between two inverses of XᵀX.
 #pragma once
 
-#include <span>
-
-#include "core/inference/scores.hpp"
+#include "core/inference/meat.hpp"
 
 namespace fast_ols {
 
-// A sum of outer products. One variance may be a tiny part of it, so float64 products serve only
-// while their rounding is small against the sum in every direction.
-class Meat {
- public:
-  explicit Meat(Index size)
-      : sum_(Matrix::zeros(size, size, Digits::extended)), rounded_(size), allowance_(size) {}
-
-  void add_rows(const View& rows, Workers& workers);
-  void add(const Meat& other) { kernels().add(sum_, other.sum_); }
-
-  // In the basis's coordinates, and as a covariance of the parameters.
-  Matrix in_basis() const;
-  Matrix covariance(const Basis& basis, Workers& workers) const;
-
- private:
-  bool can_absorb(const View& products, Workers& workers);
-
-  Matrix sum_;  // the upper triangle
-  // Each column's square that was summed in float64, and how much is known to be harmless.
-  std::vector<double> rounded_, allowance_;
-  bool needs_extended_ = false;
+// In scaled units. Python keeps these matrices as plain arrays.
+struct Sandwich {
+  std::vector<Matrix> meat;  // for each target, in the basis
+  // A column for each target. Entry (a, b) of its meat is off by up to rounding(a)·rounding(b).
+  Matrix rounding;
+  Matrix variances;              // of the intercept and the slopes, with a column for each target
+  Matrix lone_rows;              // a column for each, in the basis
+  bool divides_by_room = false;  // HC2 and HC3, for which a lone row is 0 / 0
+  bool is_clustered = false;
+  std::vector<Matrix> row_meat{};  // HC0's, if a clustered variance was small enough to ask for it
 };
 
-// HC0 to HC3, before any small-sample factor: a Meat for each target.
-std::vector<Meat> row_meat(const Table& table, const Solution& solution, const Basis& basis,
-                           const Scoring& scoring, Workers& workers);
-
-struct Clustering {
-  const std::int32_t* codes;  // for each row of the table; -1 marks a cluster of that row alone
-  // A row for each cluster, to add to: its count of rows, then its sum of scores for each target.
-  View sums;
+struct Term {
+  const Meat* meat;
+  double factor;
 };
 
-// Fills in the sums, and returns the meat of the rows that the last clustering leaves alone.
-// Only the last of several may leave any.
-std::vector<Meat> sum_by_cluster(const Table& table, const Solution& solution, const Basis& basis,
-                                 const Scoring& scoring, std::span<const Clustering> clusterings,
-                                 Workers& workers);
+// The covariance from a sum of meats. `scores_total` has a column for each target: the sum of all
+// scores, which is zero for an exact solution. It may have no rows where that cannot matter.
+// Also returns whether a variance may show the rounding of the fit or of the pass.
+std::pair<Sandwich, bool> make_sandwich(const Solution& solution, const Basis& basis,
+                                        const std::vector<Term>& terms, const View& scores_total,
+                                        bool adds_rows, Workers& workers);
 
-// Newey-West. Bartlett's weights are what squaring moving sums of lags + 1 scores gives, so the
-// cost does not depend on the lags. Tables are added in time order.
-class NeweyWest {
- public:
-  NeweyWest(const Solution& solution, const Basis& basis, const Scoring& scoring, Index lags);
-
-  void add(const Table& table, Workers& workers);
-
-  // Each Meat is lags + 1 times too large.
-  std::vector<Meat> finish(Workers& workers);
-
- private:
-  struct Step {
-    Index row;  // of the scores, or -1 for zeros
-    double scale;
-  };
-  struct Window {
-    Matrix recent;  // a ring of the last lags + 1 scores, and below it their sum
-    Index oldest = 0;
-  };
-
-  void advance(Index target, const View& scores, std::vector<Step>& steps, Workers& workers);
-
-  const Solution& solution_;
-  const Basis& basis_;
-  Scoring scoring_;
-  Index length_;
-  Matrix moving_sums_;
-  std::vector<Window> windows_;
-  std::vector<Meat> meat_;
+// The variance of a combination, and what else decides whether it is zero by construction.
+struct Variances {
+  double robust;
+  double unit;          // the classical one over σ²
+  double lone = 0;      // the part of that from lone rows
+  double rows = 0;      // from `row_meat`
+  double rounding = 0;  // the relative error of these, where it is beyond float64's
 };
+
+// Whether the robust variance would be zero, or undefined, whatever y was. `sigma_square` is
+// scaled.
+bool is_void(const Sandwich& sandwich, const Variances& variances, double sigma_square,
+             bool exact_fit);
 
 }  // namespace fast_ols

@@ -1,43 +1,90 @@
-// Each row's pull on the coefficients: its residual times its place in the orthonormal basis.
+// A row's *score* is its residual times its row of the design: its pull on the coefficients.
+// A *lone* row has leverage 1. Its residual is zero whatever its y, and so says nothing of its
+// noise.
 #pragma once
 
-#include "core/inference/basis.hpp"
+#include <mutex>
+
+#include "core/inference/row_forms.hpp"
+#include "core/sums/cross_products.hpp"
 
 namespace fast_ols {
 
-struct Scoring {
+struct ScoreOptions {
   Missing missing = Missing::raise;
   bool frequency = false;  // A weight counts copies of its row.
   int leverage_power = 0;  // Squared residuals are divided by (1 - leverage) to this power.
-  bool in_basis = true;    // If not, scores are in the panel's own coordinates, [1, x - centre].
+  bool careful = false;    // Every digit is needed, since some variance is far below the others.
 };
 
-// Computes the scores a slab of rows at a time, so that memory does not grow with n.
-class Scores {
+// What the threads of one pass share.
+class Scoring {
  public:
-  Scores(const Table& table, const Solution& solution, const Basis& basis, const Scoring& scoring,
-         Index slab_cells);
+  // Without `by_entries`, sparse columns are read as dense ones.
+  Scoring(const Table& table, const Solution& solution, const Basis& basis, ScoreOptions options,
+          bool by_entries = true);
 
-  Index slab_rows() const { return slab_.rows; }
+  // The number of dense columns in a score.
+  Index width() const { return in_basis ? basis.size() : split.leading(); }
+  Index panel_rows() const;
 
-  // The score of each row, all its copies together, divided by copies^(halves / 2).
-  // The targets of a slab come in order.
-  View compute(Rows rows, Index target, int halves, Workers& workers);
+  // Made on first use, on the calling thread alone.
+  const RowForm& leverages() const;
 
-  // For the rows last computed: how often each counts. Zero for one that is left out.
-  const double* copies() const { return slab_.column(slab_.columns - 1); }
+  const Table& table;
+  const Solution& solution;
+  const Basis& basis;
+  const ScoreOptions options;
+  const bool in_basis;       // If not, scores are in split coordinates.
+  const Digits digits;       // of the residuals
+  const Precision products;  // of the scores with each other
+  const Split split;
+  const Matrix coefficients;
 
  private:
-  // Returns false if the panel has to be done again in double-double.
-  bool finish_panel(const Panel& panel, const View& unit, const View& residuals, int halves,
-                    const View& out, Upcoming upcoming) const;
+  mutable std::once_flag has_leverages_;
+  mutable std::optional<RowForm> leverages_;
+};
 
-  const Table& table_;
-  const Solution& solution_;
-  const Basis& basis_;
-  Scoring scoring_;
-  Matrix slab_;
-  std::vector<std::uint8_t> lacking_;  // for the slab, if rows are dropped among several targets
+// Whether a target's residuals are no more than the rounding of y.
+bool is_exact_fit(const Solution& solution, Index target);
+
+// One thread's reader of scores.
+class Scores {
+ public:
+  explicit Scores(const Scoring& scoring);
+
+  // At most `panel_rows`. Factors are those of all a row's copies together, divided by
+  // copies^(halves / 2).
+  void read(Rows rows, int halves);
+
+  // A row's score is its factor times its design. Both are padded with zeros.
+  View design() const { return design_; }
+  const double* factors(Index target) const { return factors_.column(target); }
+  View scores(Index target);  // the dense part, until the next call
+
+  // How often each row counts. Zero for one that is left out.
+  const double* copies() const { return copies_.hi; }
+
+  Upcoming upcoming(Rows rows, Index piece_bytes) {
+    return rows_.panel().upcoming(rows, piece_bytes);
+  }
+
+  // The basis coordinates of the lone rows so far, one after another.
+  std::vector<double> take_lone_rows() { return std::exchange(lone_rows_, {}); }
+
+ private:
+  bool may_be_lone(Index i) const;
+  void apply_leverages(Rows rows);
+  double exact_room(Rows row, Index i);
+
+  const Scoring& scoring_;
+  ModelRows rows_;
+  std::optional<ModelRows> exact_rows_;
+  Matrix lifted_basis_;
+  View design_{};
+  Matrix unit_, residuals_, factors_, copies_, scores_;
+  std::vector<double> zeros_, vanishing_, lone_rows_;
 };
 
 }  // namespace fast_ols

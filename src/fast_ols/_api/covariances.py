@@ -5,21 +5,39 @@ from functools import partial
 from typing import Any
 
 from .._data.batch import Batch
-from .._sources.source import Source
+from .._options import Options
+from .._sources.source import InMemory, Source
 from .._stats import robust
+from .._stats.covariance import Covariance
 from .._stats.estimate import Estimate
+from .._stats.shared_pairs import SharedPairs, marks_of, merge_marks
 from .._stats.statistics import Statistics
 
 
-def choose_method(estimate: Estimate, rows: Source, *, corrected: bool = True) -> robust.Method:
+def plan_reading(rows: Source, options: Options, *, has_read: bool = False) -> robust.Reading:
+    """With clusters this looks at the labels, as part of the first read unless that `has_read`."""
+    is_whole = isinstance(rows, InMemory)
+    if not options.clustered or (has_read and not is_whole):
+        return robust.Reading(is_whole=is_whole)
+    marks = rows.reduce(partial(marks_of, is_whole), merge_marks, "Fitting")
+    return robust.Reading(is_whole=is_whole, pairs=SharedPairs.of(marks or [], is_whole))
+
+
+def choose_method(
+    estimate: Estimate, rows: Source, reading: robust.Reading, *, corrected: bool = True
+) -> robust.Method:
     """Without `corrected`, the covariance has no small-sample factor."""
     effects, options = estimate.absorbed, rows.task_options(estimate.options)
-    return robust.choose(
-        Statistics(Estimate(estimate.solution, options, estimate.layout)),
-        nested=effects.nested if effects else 0,
-        smaller_g=effects is not None,
-        corrected=corrected,
+    conventions = robust.Conventions(
+        corrected, effects.nested if effects else 0, effects is not None
     )
+    fit = Statistics(Estimate(estimate.solution, options, estimate.layout))
+    return robust.choose(fit, conventions, reading)
+
+
+def robust_covariance(estimate: Estimate, rows: Source, reading: robust.Reading) -> Covariance:
+    method = choose_method(estimate, rows, reading)
+    return method.finish(rows.reduce(method.of_batch, method.merge, "Standard errors"))
 
 
 def sum_together(

@@ -11,14 +11,14 @@ from functools import partial
 
 from .._data.totals import Totals
 from .._options import Options
-from .._sources.source import Source
+from .._sources.source import InMemory, Source
 from .._stats import robust
-from .._stats.covariance import Covariance
 from .._stats.diagnosis import diagnose
+from .._stats.estimable import with_dependence
 from .._stats.estimate import Estimate
 from .._stats.statistics import Statistics
 from . import absorb, two_stages
-from .covariances import choose_method
+from .covariances import plan_reading, robust_covariance
 from .rows import Rows, Solved, checked, solve_least_squares
 
 
@@ -28,6 +28,7 @@ def estimate_rows(
     *,
     absorbs: bool = False,
     instruments: tuple[int, int] | None = None,
+    is_formula: bool = False,
 ) -> Estimate:
     """`absorbs` says that the batches have absorbed factors.
 
@@ -35,25 +36,30 @@ def estimate_rows(
     endogenous columns.
     """
     solve: Callable[[Rows, Options], Solved] = solve_least_squares
-    reading = options
+    row_options = options
     if absorbs:
         absorb.check_options(source, options)
     if instruments:
-        reading = two_stages.check_options(options)
+        row_options = two_stages.check_options(options)
         solve = partial(two_stages.solve, *instruments)
-    rows = checked(source, reading)
+    rows = checked(source, row_options)
     if absorbs:
         solve = absorb.Absorber(rows, options, solve).solve
+    reading = plan_reading(rows, options, has_read=absorbs)
 
     solved = solve(rows, options)
     diagnose(fit := Statistics(estimate := solved.estimate))
+    is_coded = is_formula or estimate.layout.variables is not None
+    if is_coded and estimate.solution.through_rows and isinstance(rows, InMemory) and not absorbs:
+        estimate = with_dependence(estimate, rows.batch.data)
     if options.robust and fit.has_errors:
-        covariance = robust_covariance(estimate, solved.scored)
-        if robust.shows_rounding(fit, covariance):
+        covariance = robust_covariance(estimate, solved.scored, reading)
+        if covariance.shows_rounding:
             solved = solve(rows, options.extended)
             estimate = solved.estimate._replace(options=options)
-            covariance = robust_covariance(estimate, solved.scored)
-        estimate = estimate._replace(covariance=robust.warn_if_negative(covariance))
+            covariance = robust_covariance(estimate, solved.scored, reading._replace(careful=True))
+        estimate = estimate._replace(covariance=covariance)
+        robust.warn_of_gaps(Statistics(estimate))
     return solved.complete(estimate)
 
 
@@ -62,8 +68,3 @@ def estimate_totals(totals: Totals, options: Options) -> Estimate:
     estimate = Estimate(totals.moments.solve(options.settings), options, totals.layout)
     diagnose(Statistics(estimate))
     return estimate
-
-
-def robust_covariance(estimate: Estimate, rows: Source) -> Covariance:
-    method = choose_method(estimate, rows)
-    return method.finish(rows.reduce(method.of_batch, method.merge, "Standard errors"))

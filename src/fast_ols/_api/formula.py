@@ -86,7 +86,11 @@ def fit_formula(  # type: ignore[misc]
     options, design = found.options, found.design
     if not is_many:
         estimate = estimate_rows(
-            found.source, options, absorbs=found.absorbs, instruments=found.instruments
+            found.source,
+            options,
+            absorbs=found.absorbs,
+            instruments=found.instruments,
+            is_formula=True,
         )
         return Fit(estimate._replace(design=design))
     rows, levels, labels = found.for_many_fits()

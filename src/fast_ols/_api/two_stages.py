@@ -16,7 +16,7 @@ from .._stats.estimate import Estimate, Status
 from .._stats.instruments import Instrumented, IVTest
 from .._stats.iv_tests import joint_test, overidentification_test
 from .._stats.statistics import Statistics
-from .covariances import choose_method, sum_together
+from .covariances import choose_method, plan_reading, sum_together
 from .rows import Rows, Solved, changed
 
 _UNNAMED = Layout(None, None, False)
@@ -108,14 +108,16 @@ def _add_tests(
     regressions = (stages.first, stages.control, stages.validity)
     first, control, validity = (auxiliary(one.solution) for one in regressions)
     _diagnose_instruments(first, instruments)
-    meat = None
+    robust = None
     if estimate.covariance and all(Statistics(one).has_errors for one in (first, control)):
-        methods = [choose_method(one, rows) for one in (first, control)]
-        methods.append(choose_method(auxiliary(stages.untouched), rows, corrected=False))
+        reading = plan_reading(rows, estimate.options, has_read=True)
+        untouched = auxiliary(stages.untouched)
+        methods = [choose_method(one, rows, reading) for one in (first, control)]
+        methods.append(choose_method(untouched, rows, reading, corrected=False))
         changes = [partial(_mixed, one.columns) for one in regressions]
         found = sum_together(list(zip(methods, changes, strict=True)), rows, "Tests")
         first, control = first._replace(covariance=found[0]), control._replace(covariance=found[1])
-        meat = found[2].meat
+        robust = Statistics(untouched._replace(covariance=found[2]))
 
     regressors = estimate.solution.features
     exogenous, first_stage = regressors - len(endogenous), Statistics(first)
@@ -127,6 +129,6 @@ def _add_tests(
         instruments,
         tuple(IVTest(f, p, strength.df, strength.df_resid) for f, p in strengths),
         joint_test(Statistics(control), regressors),
-        overidentification_test(first_stage, Statistics(validity), exogenous, spare, meat),
+        overidentification_test(first_stage, Statistics(validity), exogenous, spare, robust),
     )
     return estimate._replace(instrumented=tests)

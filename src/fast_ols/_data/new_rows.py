@@ -8,7 +8,7 @@ import numpy as np
 from .._errors import lacking_columns, unequal_rows
 from .._types import Errors
 from .categories import Category, Variable
-from .inputs import Columns, Data, Layout, check_shapes, check_width, read_columns
+from .inputs import Columns, Data, Layout, check_shapes, check_width, read_columns, refuse_dask
 from .labels import read_labels
 from .levels import with_known_levels
 
@@ -57,6 +57,7 @@ def _read_dict(given: dict[str, Any], names: tuple[str, ...], labelled: set[str]
     """A single value stands for every row."""
     if absent := [name for name in names if name not in given]:
         raise lacking_columns("X", absent, list(given))
+    refuse_dask([given[name] for name in names], "X")
     lengths = {name: len(given[name]) for name in names if np.ndim(given[name])}
     first, rows = next(iter(lengths.items()), ("", 1))
     for name, length in lengths.items():

@@ -157,8 +157,10 @@ def _why_no_f(fit: Statistics) -> str:
     slopes = fit.overall_test.df_restrictions
     if not slopes:
         return "there is no slope to test"
-    if fit.n_clusters and slopes > fit.df_tests:
-        return f"{min(fit.n_clusters):,} clusters are too few to test {slopes:,} slopes at once"
+    robust = fit.estimate.covariance
+    if robust and robust.is_clustered and slopes > fit.df_tests:
+        groups = "clusters" if robust.clusters else "times"
+        return f"{int(fit.df_tests) + 1:,} {groups} are too few to test {slopes:,} slopes at once"
     if fit.estimate.covariance is None:
         return "the target does not vary"
     return "some combination of the slopes has no positive robust variance"

@@ -44,8 +44,10 @@ def kind_of_errors(fit: Statistics, *, briefly: bool = False) -> str:
     options, covariance = fit.estimate.options, fit.estimate.covariance
     if options.penalised or not fit.has_errors:
         return "none"
+    if covariance and covariance.label:
+        return covariance.label
     if covariance and fit.n_clusters:
-        names = getattr(covariance, "cluster_names", ())
+        names = covariance.cluster_names
         if names and all(names):
             return f"{'by' if briefly else 'clustered by'} {' and '.join(map(str, names))}"
         return "clustered" if len(fit.n_clusters) == 1 else "clustered two ways"

@@ -1,4 +1,4 @@
-"""Sums of scores by cluster, for clusters whose rows lie in several batches or partitions."""
+"""Sums of scores by cluster, for clusters whose rows may lie in several batches."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -9,61 +9,68 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._data.inputs import Data
-from .._data.labels import Labels, combine, read_labels
+from .._data.labels import combine, read_labels
+from .._data.sparse import matrix_block
 from .._types import Array
-from .statistics import Statistics
+
+Keys = tuple[NDArray[Any], ...]  # the label of each cluster, or the two labels of each pair
 
 
-class _Table(NamedTuple):
-    keys: tuple[NDArray[Any], ...]  # the label of each cluster, or the two labels of each pair
-    sums: Array
+class SumsTable(NamedTuple):
+    """One clustering, with a row for each cluster."""
 
-
-class ClusterSums(NamedTuple):
-    """A table for one clustering, or for each of two and then for their pairs."""
-
-    tables: tuple[_Table, ...]
+    keys: Keys
+    rows: Array  # that count in each
+    sums: list[Any]  # for each target, an array or a sparse matrix
 
     @classmethod
-    def of(cls, fit: Statistics, data: Data, clusters: Sequence[Labels]) -> "ClusterSums":
-        keys: list[tuple[NDArray[Any], ...]] = [(labels.keys,) for labels in clusters]
-        if len(clusters) == 2:
-            pairs = combine(*clusters)
-            keys.append(tuple(one.keys[pairs.keys[:, j]] for j, one in enumerate(clusters)))
-            clusters = [*clusters, pairs]
-        codes = [(labels.codes, len(labels.keys)) for labels in clusters]
-        return cls(tuple(map(_Table, keys, fit.basis.cluster_sums(*data.blocks, codes)[0])))
+    def of(cls, keys: Keys, rows: Array, sums: list[Any], columns: int) -> "SumsTable":
+        if isinstance(sums[0], tuple):
+            from scipy.sparse import csr_array
 
-    @classmethod
-    def merged(cls, parts: Sequence["ClusterSums"]) -> "ClusterSums":
-        return cls(tuple(map(_merged, zip(*(part.tables for part in parts), strict=True))))
+            sums = [csr_array(parts, (len(rows), columns)) for parts in sums]
+        return cls(keys, rows, sums)
 
     @property
-    def size(self) -> int:
-        return len(self.tables[-1].sums)
+    def count(self) -> int:  # type: ignore[override]
+        return int(np.count_nonzero(self.rows))
+
+    @property
+    def blocks(self) -> list[Any]:
+        return [one if isinstance(one, np.ndarray) else matrix_block(one) for one in self.sums]
+
+    @property
+    def total(self) -> Array:
+        """For each target."""
+        return np.array(
+            [np.einsum("ij->j", s) if isinstance(s, np.ndarray) else s.sum(0) for s in self.sums]
+        )
 
 
-def _merged(tables: Sequence[_Table]) -> _Table:
+def merged(tables: Sequence[SumsTable], argument: str) -> SumsTable:
     if len(tables) == 1:
         return tables[0]
-    columns = [_joined(keys) for keys in zip(*(table.keys for table in tables), strict=True)]
-    codes = reduce(combine, [read_labels(column, "cluster")[0] for column in columns]).codes
-    first_rows = _core.encode_labels(codes)[1]
-    sums = np.empty((len(first_rows), tables[0].sums.shape[1]), order="F")
-    places = codes.astype(np.intp)
-    for j in range(sums.shape[1]):
-        sums[:, j] = np.bincount(places, np.concatenate([table.sums[:, j] for table in tables]))
-    return _Table(tuple(column[first_rows] for column in columns), sums)
+    from scipy import sparse
+
+    columns = [_joined(keys, argument) for keys in zip(*(t.keys for t in tables), strict=True)]
+    codes = reduce(combine, [read_labels(column, argument)[0] for column in columns]).codes
+    first_rows, size = _core.encode_labels(codes)[1], len(codes)
+    adder = sparse.csc_array((np.ones(size), codes, np.arange(size + 1)), (len(first_rows), size))
+    stack = np.concatenate if isinstance(tables[0].sums[0], np.ndarray) else sparse.vstack
+    sums = [adder @ stack(parts) for parts in zip(*(table.sums for table in tables), strict=True)]
+    rows = adder @ np.concatenate([table.rows for table in tables])
+    return SumsTable(tuple(column[first_rows] for column in columns), rows, sums)
 
 
-def _joined(keys: Sequence[NDArray[Any]]) -> NDArray[Any]:
+def _joined(keys: Sequence[NDArray[Any]], argument: str) -> NDArray[Any]:
     """A reader that infers types may give each batch its own."""
+    keys = [part for part in keys if len(part)] or keys[:1]
     if len(found := set(map(_sorts, keys))) > 1:
         shown = sorted(" and ".join(sorted(sorts)) for sorts in found)
         raise TypeError(
-            f"cluster holds {shown[0]} in some batches and {shown[1]} in others, so equal labels "
-            "may not match. Tell the reader that column's type, as with dtype= in pandas.read_csv."
+            f"{argument} holds {shown[0]} in some batches and {shown[1]} in others, so equal "
+            "labels may not match. Tell the reader that column's type, as with dtype= in "
+            "pandas.read_csv."
         )
     if len({part.dtype.kind for part in keys}) == 1:
         return np.concatenate(keys)

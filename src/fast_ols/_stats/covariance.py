@@ -1,35 +1,59 @@
-"""A robust covariance."""
+"""The record of a robust covariance."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._types import Array
 
 
-@dataclass(frozen=True)
-class Covariance:
-    """A covariance for each target, in the core's scale. Those of separate rows add up."""
+class Covariance(NamedTuple):
+    """Its arrays are those of `Sandwich` in cpp/core/inference/sandwich.hpp, with targets first."""
 
-    meat: Array  # (k, rank, rank), in the fit's orthonormal basis
-    covariance: Array  # (k, 1 + p, 1 + p)
+    meat: Array  # (k, rank, rank)
+    meat_remainders: Array | None
+    rounding: Array  # (k, rank)
+    variances: Array  # (k, 1 + p), and NaN where one is zero by construction
+    lone_rows: Array  # (m, rank)
+    shows_rounding: bool = False  # whether the fit and the pass must be repeated with more care
+    divides_by_room: bool = False
+    is_clustered: bool = False  # by clusters or by times
+    row_meat: Array | None = None
     clusters: tuple[int, ...] = ()
+    cluster_names: tuple[str | None, ...] = ()
+    periods: int = 0  # the number of distinct times, if any repeats
+    label: str | None = None  # of a covariance that was given, and not found from scores
+    freedoms: Array | None = None  # its degrees of freedom: (1 + p, k)
 
     @classmethod
-    def of(cls, pairs: Sequence[tuple[Array, Array]]) -> "Covariance":
-        return cls(np.stack([pair[0] for pair in pairs]), np.stack([pair[1] for pair in pairs]))
-
-    @property
-    def variances(self) -> Array:
-        return np.diagonal(self.covariance, axis1=1, axis2=2)
-
-    def __add__(self, other: "Covariance") -> "Covariance":
-        return Covariance(self.meat + other.meat, self.covariance + other.covariance)
-
-    def __mul__(self, factor: float) -> "Covariance":
-        return Covariance(self.meat * factor, self.covariance * factor)
+    def given(cls, meat: Array, variances: Array, **fields: Any) -> "Covariance":
+        """From float64 matrices."""
+        meat, rank = np.ascontiguousarray(meat), meat.shape[1]
+        sizes = np.abs(np.diagonal(meat, axis1=1, axis2=2))
+        rounding = np.ascontiguousarray(np.sqrt(sizes * _core.STORED_UNITS[8]))
+        return cls(
+            meat, None, rounding, np.array(variances, order="C"), np.empty((0, rank)), **fields
+        )
 
     def state(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return self._asdict()
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Covariance":
+        if "variances" in state:
+            # Some ways of pickling do not keep an array's order.
+            ordered = (
+                np.ascontiguousarray(v) if isinstance(v, np.ndarray) else v for v in state.values()
+            )
+            return cls(**dict(zip(state, ordered, strict=True)))  # type: ignore[arg-type]
+        clusters = state["clusters"]  # of format version 1
+        variances = np.diagonal(state["covariance"], axis1=1, axis2=2)
+        names = (None,) * len(clusters)
+        return cls.given(
+            state["meat"],
+            variances,
+            is_clustered=bool(clusters),
+            clusters=clusters,
+            cluster_names=names,
+        )

@@ -8,6 +8,7 @@ from .. import _core, _saved
 from .._data.inputs import Layout
 from .._formulas.design import FormulaDesign
 from .._options import Options
+from .._types import Array
 from .covariance import Covariance
 from .effects import Absorbed
 from .instruments import Instrumented
@@ -31,6 +32,7 @@ class Estimate(NamedTuple):
     design: FormulaDesign | None = None
     absorbed: Absorbed | None = None
     instrumented: Instrumented | None = None
+    dependence: Array | None = None  # see estimable.py
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -48,6 +50,7 @@ class Estimate(NamedTuple):
             "options": asdict(self.options),
             "layout": self.layout.state(),
             "spread": self.covariance and self.covariance.state(),
+            "dependence": self.dependence,
             "design": self.design and self.design.plan,
             "absorbed": self.absorbed and self.absorbed.state(),
             "instrumented": self.instrumented and self.instrumented.state(),
@@ -62,10 +65,11 @@ class Estimate(NamedTuple):
             _core.Solution.from_state(state["solution"]),
             Options(**state["options"]),
             Layout.from_state(state["layout"]),
-            state["spread"] and Covariance(**state["spread"]),
+            state["spread"] and Covariance.from_state(state["spread"]),
             FormulaDesign(design) if isinstance(design, dict) else design,
             absorbed and Absorbed(**absorbed),
             instrumented and Instrumented.from_state(instrumented),
+            state.get("dependence"),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -28,9 +28,9 @@ class Coefficient(NamedTuple):
     conf_high: PerTarget
 
 
-def _with_tests(fit: Statistics, estimates: Array, errors: Array, alpha: float) -> Coefficient:
-    t_values, margin = t_statistics(estimates, errors), t_critical(alpha, fit.df_tests) * errors
-    p_values = t_p_values(t_values, fit.df_tests)
+def _with_tests(estimates: Array, errors: Array, alpha: float, df: Any) -> Coefficient:
+    t_values, margin = t_statistics(estimates, errors), t_critical(alpha, df) * errors
+    p_values = t_p_values(t_values, df)
     return Coefficient(
         estimates, errors, t_values, p_values, estimates - margin, estimates + margin
     )
@@ -39,9 +39,10 @@ def _with_tests(fit: Statistics, estimates: Array, errors: Array, alpha: float) 
 def coefficients(fit: Statistics, parameters: Any, alpha: float) -> Coefficient:
     """Those at these places. A penalised fit has NaN for all but the estimates."""
     estimates = fit.parameters[parameters]
+    df = np.broadcast_to(fit.df_parameters, fit.parameters.shape)[parameters]
     if fit.estimate.options.penalised:
-        return _with_tests(fit, estimates, np.full_like(estimates, np.nan), alpha)
-    return _with_tests(fit, estimates, fit.stderr[parameters], alpha)
+        return _with_tests(estimates, np.full_like(estimates, np.nan), alpha, df)
+    return _with_tests(estimates, fit.stderr[parameters], alpha, df)
 
 
 def _as_named(restrictions: Any) -> list[Any] | None:
@@ -103,15 +104,6 @@ def wald_test(fit: Statistics, terms: Terms, restrictions: Any, values: Any) -> 
     return fit.wald_test(_to_matrix(fit, terms, restrictions, whole_terms=True), values)
 
 
-def _combinations(fit: Statistics, rows: Array) -> tuple[Array, Array]:
-    """The F statistic of one restriction is the square of its gap over its error."""
-    estimates = rows @ fit.parameters
-    values = 2 * np.abs(estimates).max(axis=1)
-    values[values == 0] = 1
-    tests = map(fit.wald_test, rows[:, fit.first_parameter :], values)
-    return estimates, (values[:, None] - estimates) / np.sqrt([test.f_value for test in tests])
-
-
 def contrast(fit: Statistics, terms: Terms, factors: Any, alpha: float) -> Coefficient:
     """Each field has a column for each target, and a row for each combination if there are many."""
     refuse_ridge(fit.estimate.options)
@@ -119,12 +111,12 @@ def contrast(fit: Statistics, terms: Terms, factors: Any, alpha: float) -> Coeff
     rows = read_matrix(matrix, "factors", len(fit.estimate.names), fit.estimate.options.intercept)
     if not rows.any(axis=1).all():
         raise ValueError("A contrast needs a factor other than zero.")
-    estimates, errors = _combinations(fit, rows)
+    estimates, errors = fit.combinations(rows)
     is_one = isinstance(factors, str | Mapping) or (
         np.ndim(factors) == 1 and (matrix is factors or frames.row_labels(factors) is not None)
     )
     chosen = 0 if is_one and len(estimates) == 1 else slice(None)
-    return _with_tests(fit, estimates[chosen], errors[chosen], alpha)
+    return _with_tests(estimates[chosen], errors[chosen], alpha, fit.df_tests)
 
 
 def _type_two_test(fit: Statistics, own: list[int], above: list[int]) -> tuple[Array, Array]:

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from .._types import Array
 from .estimate import Status
 from .instruments import IVTest, chi_squared_test
 from .statistics import Statistics
-from .wald import quadratic_form
 
 
 def joint_test(fit: Statistics, first: int) -> IVTest:
@@ -23,28 +21,32 @@ def _untestable(targets: int, df_resid: float | None) -> IVTest:
 
 
 def overidentification_test(
-    first_stage: Statistics, validity: Statistics, exogenous: int, df: int, meat: Array | None
+    first_stage: Statistics,
+    validity: Statistics,
+    exogenous: int,
+    df: int,
+    robust: Statistics | None,
 ) -> IVTest:
-    """Sargan's test or, given the residuals' `meat` in the instruments' basis, two-step GMM's J."""
+    """Sargan's test or, given the residuals' covariance with the instruments, two-step GMM's J."""
     solution = validity.estimate.solution
     if df == 0 or not validity.has_errors:
         return _untestable(solution.targets, None)
     # The residuals along each direction of the instruments that the exogenous columns leave.
     included = solution.status()[:exogenous] == Status.DETERMINED
     skipped = np.count_nonzero(included) + validity.estimate.options.intercept
-    gaps = validity.basis.fitted_coordinates()[0][skipped:]
-    if meat is None:
+    gaps = validity.basis.fitted_coordinates()[skipped:]
+    if robust is None:
         explained = np.square(gaps).sum(axis=0)
         with np.errstate(invalid="ignore"):
             return chi_squared_test(
                 validity.n_obs * explained / (explained + solution.scaled_rss()), df
             )
     # The second step is free along the fitted endogenous columns, so J lies in what they leave.
-    fitted = first_stage.basis.fitted_coordinates()[0][skipped:]
+    fitted = first_stage.basis.fitted_coordinates()[skipped:]
     fitted = fitted / np.maximum(np.abs(fitted).max(axis=0), np.finfo(float).tiny)
     spare = np.linalg.svd(fitted)[0][:, -df:].T
-    forms = [
-        quadratic_form(spare, own[skipped:, skipped:], spare @ gap)[1]
-        for own, gap in zip(meat, gaps.T, strict=True)
-    ]
-    return chi_squared_test(np.array(forms), df)
+    directions = np.ascontiguousarray(np.pad(spare, ((0, 0), (int(skipped), 0))))
+    along = np.ascontiguousarray(spare @ gaps)
+    return chi_squared_test(
+        robust.basis.wald_in_basis(robust.estimate.covariance, directions, along), df
+    )

@@ -12,6 +12,7 @@ from .._data.labels import Labels
 from .._data.new_rows import read_new
 from .._errors import listed
 from .._types import Array, Errors
+from .estimable import undetermined_rows, warn_of_rows
 from .estimate import Estimate
 
 
@@ -58,6 +59,7 @@ def evaluate(
     *,
     errors: Errors = "raise",
     levels: Sequence[Labels] = (),
+    any_row: bool = False,
 ) -> Array:
     """Predictions, or residuals if `data` has targets. `first_row` is for messages."""
     settings = (estimate.options.lenient if errors == "nan" else estimate.options).settings
@@ -77,6 +79,12 @@ def evaluate(
             )
     if data.weights is not None and data.x.variables is not None:
         values[np.isnan(_core.to_floats(data.weights.blocks)[:, 0])] = np.nan
+    # Of an array, a row that the data do not determine keeps numpy's prediction of least norm.
+    is_coded = estimate.design is not None or estimate.layout.variables is not None
+    if is_coded and not any_row and (marks := undetermined_rows(estimate, data)) is not None:
+        values[marks] = np.nan
+        if errors == "raise":
+            warn_of_rows(marks, first_row, "prediction")
     return values[:, 0] if estimate.layout.vector_target else values
 
 

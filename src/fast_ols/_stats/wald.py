@@ -8,9 +8,6 @@ import numpy as np
 from .._data.inputs import to_numbers
 from .._types import Array, PerTarget
 
-# A variance this far below the terms that it was summed from is only their rounding.
-_LEAST_CLEARANCE = 1e-14
-
 
 class WaldTest(NamedTuple):
     f_value: PerTarget
@@ -55,37 +52,8 @@ def read_restrictions(
 
 
 def _levelled(matrix: Array) -> Array:
-    return matrix / row_sizes(matrix)
-
-
-def row_sizes(matrix: Array) -> Array:
     sizes: Array = np.abs(matrix).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
-    return sizes
-
-
-def orthonormal_restrictions(in_basis: Array, gaps: Array) -> tuple[Array, Array]:
-    """The same restrictions as orthonormal directions, and the gaps along those."""
-    from scipy.linalg import solve_triangular
-
-    directions, triangle = np.linalg.qr(in_basis.T)
-    return directions.T, solve_triangular(triangle, gaps, trans="T", check_finite=False)
-
-
-def quadratic_form(rows: Array, covariance: Array, gaps: Array) -> tuple[float, float]:
-    """How far rows·covariance·rowsᵀ is clear of its rounding, and its inverse's form in `gaps`.
-
-    The form is NaN if that matrix is singular, or negative as two-way clustering can leave it.
-    """
-    if not covariance.any():
-        return 0.0, np.inf if gaps.any() else np.nan
-    terms = np.abs(rows) @ np.sqrt(np.abs(covariance.diagonal()))
-    if not np.all(terms > 0):
-        return 0.0, np.nan
-    rows = rows / terms[:, None]
-    values, vectors = np.linalg.eigh(rows @ covariance @ rows.T)
-    if values[0] < _LEAST_CLEARANCE * max(values[-1], 1):
-        return 0.0, np.nan
-    return values[0], np.sum(np.square(vectors.T @ (gaps / terms)) / values)
+    return matrix / sizes
 
 
 def f_test(squares: Array, restrictions: int, df: float) -> tuple[Array, Array]:

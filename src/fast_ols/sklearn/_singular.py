@@ -2,36 +2,24 @@
 
 import numpy as np
 
-from .._stats.estimate import Status
+from .. import _core
 from .._stats.statistics import Statistics
 from .._types import Array
 
 
 def singular_values(fit: Statistics) -> Array:
-    """The min(n, p) singular values of X, weighted and centred as in the fit, largest first.
-
-    With dependent columns or more columns than rows, those under 1e-8 of the largest are rough.
-    """
-    from scipy.linalg import solve_triangular
-
+    """The min(n, p) singular values of X, weighted and centred as in the fit, largest first."""
     solution = fit.estimate.solution
-    gram, exponents = solution.state()["gram"][..., 0], solution.exponents()[: solution.features]
-    largest = exponents.max()
+    factor, exponent, stand_in = _core.singular_factor(solution, fit.estimate.options.settings)
     if solution.through_rows:
-        squares = np.linalg.eigvalsh(gram)
-        if fit.estimate.options.intercept:
-            # Centring leaves a zero eigenvalue, and the core puts the mean of the others there.
-            squares[np.abs(squares - squares.mean()).argmin()] = 0
+        squares = np.linalg.eigvalsh(factor)
+        if not np.isnan(stand_in):
+            # A fit from format version 1 counted the zero in that mean.
+            candidates = [stand_in, stand_in * len(squares) / (len(squares) + 1)]
+            squares[np.abs(np.subtract.outer(squares, candidates)).min(axis=1).argmin()] = 0
         values = np.sqrt(np.sort(np.maximum(squares, 0))[::-1])
     else:
-        # X = Q·R. The Gram matrix would cost the small values half their digits, and R does not.
-        inverse = fit.root[1:, int(fit.estimate.options.intercept) :]
-        independent = solution.status() < Status.DEPENDENT
-        factor = inverse.T @ gram
-        factor[:, independent] = solve_triangular(inverse[independent], np.eye(solution.rank))
-        values = np.linalg.svd(np.ldexp(factor, exponents - largest), compute_uv=False)
+        values = np.linalg.svd(factor, compute_uv=False)
     result = np.zeros(min(solution.rows, solution.features))
-    result[: solution.rank] = np.ldexp(
-        values[: solution.rank], largest + solution.weight_exponent // 2
-    )
+    result[: solution.rank] = np.ldexp(values[: solution.rank], exponent)
     return result
