@@ -9,7 +9,7 @@ import pytest
 from many import quietly
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fast_ols import RankWarning, fit, fit_groups, fit_rolling
+from fast_ols import RankWarning, fit, fit_formula, fit_groups, fit_rolling
 
 LEVELS = list("abcdef")
 
@@ -113,3 +113,22 @@ def test_a_number_that_repeats_a_category_is_not_determined(rng, collinear):
         fits.residuals(data, data.y)[60:], own.residuals(X[60:], data.y[60:]), atol=1e-10
     )
     assert np.isnan(fits.predict(data[60:].assign(x=0.5))).all()
+
+
+@pytest.mark.parametrize(
+    "terms", ["x + C(industry, contr.sum)", "x * industry", "0 + industry + x:industry", "x + w"]
+)
+def test_a_formula_gives_each_group_its_own_residuals(rng, terms):
+    data = panel(rng, [60, 50, 12, 12, 3000, 40])
+    fits = pickle.loads(pickle.dumps(fit_formula(f"y ~ {terms}", data, groups="day")))
+    residuals = fits.residuals(data)
+    for day, rows in data.groupby("day"):
+        own = fit_formula(f"y ~ {terms}", rows)
+        assert fits.rank[day] == own.rank
+        assert_allclose(residuals[data.day == day], own.residuals(rows), atol=1e-10)
+    record = data.iloc[-1].to_dict()
+    for new in (record, [record]):
+        assert_allclose(fits.predict(new), data.y.iloc[-1] - residuals[-1])
+    if "industry" in terms:
+        new = [record | {"industry": level, "day": 1} for level in ("a", "b", "new")]
+        assert np.isnan(fits.predict(new, errors="nan")).tolist() == [True, False, True]

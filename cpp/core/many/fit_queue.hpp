@@ -14,9 +14,9 @@ inline bool suits_lanes(const FitSet& fits) {
 }
 
 // The relations that the float64 lanes may use, if they are to run.
-inline Relations find_relations(const FitSet& fits, Index count, Workers& workers) {
+inline Relations find_relations(const FitSet& fits, Rows rows, Index count, Workers& workers) {
   if (!suits_lanes(fits) || fits.reading.effort == Effort::extended) return {};
-  return {fits.table, fits.reading, fits.model, count, workers};
+  return {fits.table, rows, fits.reading, fits.model, count, workers};
 }
 
 // Callers try float64, then double-double for the fits that come back doubtful, and then the full

@@ -230,7 +230,7 @@ void fit_all(const Groups& groups, Workers& workers) {
 void fit_groups(const FitSet& fits, Partition partition, const std::int32_t* places,
                 Workers& workers) {
   const Table& table = fits.table;
-  const Relations relations = find_relations(fits, partition.groups(), workers);
+  const Relations relations = find_relations(fits, table.all_rows(), partition.groups(), workers);
   const std::vector<double> misfits = relations.misfits(table.all_rows(), workers);
   std::vector<std::uint8_t> fitted(partition.groups());
   const bool has_sparse_columns = !table.sparse_features().empty();

@@ -26,9 +26,11 @@ class Predictor {
     if (!runs_.empty()) sum_zeros(workers);
   }
 
+  Index cells_in_a_row() const { return std::ssize(dense_) + std::ssize(runs_) + k_; }
+
   // Returns whether every value was finite.
   bool predict(Rows rows, const std::int32_t* places, const View& out) const {
-    const Index height = panel_rows_for(dense_table_.columns());
+    const Index height = std::min(panel_rows_for(dense_table_.columns()), kMaxPanelRows);
     const Matrix storage(height, dense_table_.columns(), Digits::float64);
     std::vector<Entries> entries(runs_.size());
     bool all_finite = true;
@@ -42,9 +44,7 @@ class Predictor {
         all_finite &=
             is_finite({entries[r].values.data(), nullptr, std::ssize(entries[r].values), 1, 0});
       }
-      for (Index i = 0; i < some.count; ++i) {
-        predict_row(places[some.begin + i], cells, entries, i, out.row_range(some.begin + i, 1));
-      }
+      predict_panel(places + some.begin, cells, entries, out.row_range(some.begin, some.count));
     }
     return all_finite;
   }
@@ -72,48 +72,89 @@ class Predictor {
     });
   }
 
-  // visit(feature, its value, the centre that is still to be taken from that)
+  // visit(row, feature, its value, the centre that is still to be taken from that)
   template <class Visit>
-  void for_cells(Index fit, const View& cells, const std::vector<Entries>& entries, Index i,
+  void for_cells(const Index* fit, const View& cells, const std::vector<Entries>& entries,
                  const Visit& visit) const {
-    const double* centre = centres(fit);
-    for (Index c = 0; c < std::ssize(dense_); ++c) visit(dense_[c], cells(i, c), centre[dense_[c]]);
+    const double* all_centres = centres(0);
+    const Index step = fits_.records.stride;
+    for (Index c = 0; c < std::ssize(dense_); ++c) {
+      const Index j = dense_[c];
+      const double* x = cells.column(c);
+      for (Index i = 0; i < cells.rows; ++i) visit(i, j, x[i], all_centres[fit[i] * step + j]);
+    }
     for (Index r = 0; r < std::ssize(runs_); ++r) {
-      const Index first = runs_[r].first;
-      for (Index at = entries[r].begin(i); at < entries[r].end(i); ++at) {
-        const double value = entries[r].value(at);
-        // Contrasts may give a missing value's slot no share in any column.
-        if (std::isnan(value)) visit(first, value, 0.0);
-        runs_[r].second->for_columns_of(entries[r].slots[at], [&](Index column, double factor) {
-          visit(first + column, factor * value, 0.0);
+      const Index first = runs_[r].first, last = runs_[r].second->slots() - 1;
+      const SparseColumns& columns = *runs_[r].second;
+      const Entries& own = entries[r];
+      if (columns.contrasts().empty() && last >= 0) {
+        // An entry in the sink is a zero, which needs no branch.
+        own.for_each([&](Index i, Index at) {
+          const Index slot = own.slots[at];
+          visit(i, first + std::min(slot, last), own.value(at) * (slot <= last), 0.0);
         });
+        continue;
       }
+      own.for_each([&](Index i, Index at) {
+        // Contrasts may give a missing value's slot no share in any column.
+        if (std::isnan(own.value(at)) && columns.columns()) visit(i, first, kNan, 0.0);
+        columns.for_columns_of(own.slots[at], [&](Index column, double factor) {
+          visit(i, first + column, factor * own.value(at), 0.0);
+        });
+      });
     }
   }
 
-  void predict_row(Index fit, const View& cells, const std::vector<Entries>& entries, Index i,
-                   const View& out) const {
-    bool is_known = fit >= 0;
-    if (is_known && fits_.predictors.hi) {
-      const double* factors = probe(fit);
-      ProbeReading reading(factors[0] - (runs_.empty() ? 0 : of_zeros_(k_, fit)));
-      for_cells(fit, cells, entries, i, [&](Index j, double x, double centre) {
-        reading.add(factors[1 + j], x, centre, stored_unit_[j]);
+  void predict_panel(const std::int32_t* places, const View& cells,
+                     const std::vector<Entries>& entries, const View& out) const {
+    const Index count = cells.rows, k = k_;
+    const Index step = fits_.predictors.hi ? fits_.predictors.stride : fits_.records.stride;
+    Index fit[kMaxPanelRows];
+    for (Index i = 0; i < count; ++i) fit[i] = std::max(places[i], 0);
+    for (Index t = 0; t < k; ++t) {
+      double rise[kMaxPanelRows];
+      for (Index i = 0; i < count; ++i) rise[i] = runs_.empty() ? 0 : of_zeros_(t, fit[i]);
+      const double* all_slopes = slopes(0) + t;
+      for_cells(fit, cells, entries, [&](Index i, Index j, double x, double centre) {
+        rise[i] += (x - centre) * all_slopes[fit[i] * step + j * k];
       });
-      is_known = reading.is_determined();
-    }
-    for (Index t = 0; t < k_; ++t) {
-      if (!is_known) {
-        out(0, t) = kNan;
-        continue;
+      const View levels = fits_.records.row_range(fields_.level + t, 1);
+      const double* y = table_.targets() ? cells.column(std::ssize(dense_) + t) : nullptr;
+      double* values = out.column(t);
+      for (Index i = 0; i < count; ++i) {
+        const double level = levels(0, fit[i]);
+        values[i] = places[i] < 0 ? kNan : y ? (y[i] - level) - rise[i] : level + rise[i];
       }
-      const double* slope = slopes(fit) + t;
-      double rise = runs_.empty() ? 0 : of_zeros_(t, fit);
-      for_cells(fit, cells, entries, i,
-                [&](Index j, double x, double centre) { rise += (x - centre) * slope[j * k_]; });
-      const double level = fits_.records(fields_.level + t, fit);
-      out(0, t) =
-          table_.targets() ? (cells(i, std::ssize(dense_) + t) - level) - rise : level + rise;
+    }
+    if (fits_.predictors.hi && has_probes(fit, count)) hide_undetermined(fit, cells, entries, out);
+  }
+
+  // Whether any of these fits leaves a slope undetermined.
+  bool has_probes(const Index* fit, Index count) const {
+    for (Index i = 0, changes = 0; i < count; ++i) {
+      if (i > 0 && fit[i] == fit[i - 1]) continue;
+      // Among mixed rows, looking would cost more than it saves.
+      if (++changes * p_ > count) return true;
+      const double* factors = probe(fit[i]) + 1;
+      if (std::any_of(factors, factors + p_, [](double factor) { return factor != 0; })) return true;
+    }
+    return false;
+  }
+
+  void hide_undetermined(const Index* fit, const View& cells, const std::vector<Entries>& entries,
+                         const View& out) const {
+    const double *probes = probe(0), *units = stored_unit_.data();
+    const Index step = fits_.predictors.stride;
+    std::vector<ProbeReading> readings;
+    readings.reserve(cells.rows);
+    for (Index i = 0; i < cells.rows; ++i) {
+      readings.emplace_back(probes[fit[i] * step] - (runs_.empty() ? 0 : of_zeros_(k_, fit[i])));
+    }
+    for_cells(fit, cells, entries, [&](Index i, Index j, double x, double centre) {
+      readings[i].add(probes[fit[i] * step + 1 + j], x, centre, units[j]);
+    });
+    for (Index i = 0; i < cells.rows; ++i) {
+      for (Index t = 0; t < k_ && !readings[i].is_determined(); ++t) out(i, t) = kNan;
     }
   }
 
@@ -136,7 +177,7 @@ void predict_each(const Table& table, const FittedGroups& fits, const std::int32
   const Predictor predictor(table, fits, out.columns, workers);
   std::atomic<bool> all_finite = true;
   const Index step =
-      round_up(count_steps(kTaskCells, table.features() + out.columns), kMaxPanelRows);
+      round_up(count_steps(kTaskCells, predictor.cells_in_a_row()), kMaxPanelRows);
   workers.for_ranges(table.rows(), step, [&](Index first, Index count) {
     if (!predictor.predict({first, count}, places, out)) all_finite = false;
   });

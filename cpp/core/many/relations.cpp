@@ -96,16 +96,18 @@ std::vector<double> probe_of(const Solution& solution, const Table& table, Worke
   return probe;
 }
 
-Relations::Relations(const Table& table, const Reading& reading, const Model& model, Index fits,
+Relations::Relations(const Table& table, Rows rows, const Reading& reading, const Model& model, Index fits,
                      Workers& workers)
     : table_(&table), intercept_(model.intercept) {
   constexpr Index kFewestFits = 64, kLeastShare = 32;
-  const Index p = table.features(), size = std::max<Index>(256, 16 * p);
-  const Index step = table.rows() / size;
+  const Index p = table.features(), size = sample_size(p);
+  const Index step = rows.count / size;
   if (p < 2 || fits < kFewestFits || step < kLeastShare || model.ridge > 0) return;
   // Evenly spaced rows would miss the levels of a periodic category.
   std::vector<Index> sample(size);
-  for (Index i = 0; i < size; ++i) sample[i] = i * step + static_cast<Index>(scrambled(i) % step);
+  for (Index i = 0; i < size; ++i) {
+    sample[i] = rows[i * step + static_cast<Index>(scrambled(i) % step)];
+  }
   Solution solution;
   try {
     solution = fit_moments(table, {0, size, sample.data()}, {reading.missing, Effort::extended},

@@ -6,15 +6,17 @@
 
 namespace fast_ols {
 
-// Dependences that seem to hold in the whole table, as those of a full set of dummies do. With them
+// Dependences that seem to hold in all of some rows, as those of a full set of dummies do. With them
 // the float64 lanes can solve fits that would need extended precision. They are only a guess: each
 // fit judges them by how far its own rows are from them.
 class Relations {
  public:
   Relations() = default;
   // Looks in a sample of the rows, if there are enough rows and fits for that to pay.
-  Relations(const Table& table, const Reading& reading, const Model& model, Index fits,
+  Relations(const Table& table, Rows rows, const Reading& reading, const Model& model, Index fits,
             Workers& workers);
+
+  static Index sample_size(Index features) { return std::max<Index>(256, 16 * features); }
 
   bool empty() const { return vectors_.empty(); }
 

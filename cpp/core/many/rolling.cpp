@@ -182,7 +182,17 @@ void fit_rolling(const FitSet& fits, Partition partition, const WindowRule& rule
                  Workers& workers) {
   partition.arrange(workers);
   const Windows windows(fits, partition, rule, workers);
-  const Relations relations = find_relations(fits, fits.table.rows(), workers);
+  // A dependence may change along the rows, so each long region is searched for its own.
+  constexpr Index kSamplesInRegion = 128;
+  const Index n = fits.table.rows();
+  const Index regions =
+      std::max<Index>(1, n / (kSamplesInRegion * Relations::sample_size(fits.table.features())));
+  const Index region_size = count_steps(n, regions);
+  std::vector<Relations> in_region(regions);
+  workers.for_ranges(n, region_size, [&](Index first, Index count) {
+    in_region[first / region_size] =
+        find_relations(fits, windows.rows_of_windows(first, first + count), count, workers);
+  });
   const std::vector<Index> bounds = windows.task_bounds();
   const Index tasks = std::ssize(bounds) - 1;
   const bool in_lanes = suits_lanes(fits);
@@ -191,6 +201,7 @@ void fit_rolling(const FitSet& fits, Partition partition, const WindowRule& rule
     const Index task = tasks - 1 - turn;  // An expanding window's last tasks are its longest.
     std::vector<Window> left = windows.list(bounds[task], bounds[task + 1]);
     if (in_lanes && !left.empty() && fits.reading.effort != Effort::extended) {
+      const Relations& relations = in_region[left.back().last / region_size];
       std::vector<double> misfits;
       if (!relations.empty()) misfits = relations.misfits(rows_covered(windows, left), workers);
       left = rounded.get(slot, fits, windows, Digits::float64, workers)

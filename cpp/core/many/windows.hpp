@@ -7,6 +7,7 @@
 
 #include "core/data/partition.hpp"
 #include "core/many/records.hpp"
+#include "core/many/tolerances.hpp"
 
 namespace fast_ols {
 
@@ -71,6 +72,11 @@ class Windows {
 
   // The windows that end in [begin, end). Those with too few rows get blank records instead.
   std::vector<Window> list(Index begin, Index end) const;
+
+  // The rows of the windows that end in [begin, end), or very nearly.
+  Rows rows_of_windows(Index begin, Index end) const {
+    return rows(first_within(begin, kHorizonHalflives), end);
+  }
 
   // The longest run at the start of these windows.
   Run first_run(std::span<const Window> windows) const;

@@ -162,4 +162,6 @@ def find_groups(keys: Keys, columns: list[Labels]) -> NDArray[np.int32]:
     # The known combinations come first and are distinct, so their codes are their places.
     count = count_groups(keys)
     found = reduce(combine, both).codes[count:]
-    return _in_all_rows(np.where(found < count, found, np.int32(-1))[codes], lacking, -1)
+    if len(found) > count or (found != np.arange(len(found))).any():
+        codes = np.where(found < count, found, np.int32(-1)).take(codes)
+    return _in_all_rows(codes, lacking, -1)

@@ -1,0 +1,60 @@
+"""Fama and MacBeth's estimate: the mean of each coefficient over many fits."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._options import check_integer
+from .._types import Array
+from .._data.keys import count_groups
+from .many_estimates import ManyEstimates
+
+
+def _determined(fits: ManyEstimates, column: slice | None) -> Array:
+    """The estimates, with NaN for those that are one choice among many."""
+    estimates = fits.estimates(column)
+    if fits.rows.hides_undetermined or fits.options.penalised:
+        return estimates
+    is_dependent = fits.rank < fits.shape[0] + fits.options.intercept
+    return np.where((is_dependent & np.isnan(fits.errors(column)).T).T, np.nan, estimates)
+
+
+class MeanOfFits(NamedTuple):
+    """Parameter 0 is the intercept, fitted or not."""
+
+    parameters: Array  # (1 + p, k)
+    covariance: Array  # (k, 1 + p, 1 + p)
+    freedom: Array  # (1 + p, k)
+    fits: int  # that are not NaN throughout
+
+
+def mean_of_fits(fits: ManyEstimates, lags: int | None) -> MeanOfFits:
+    if lags is not None:
+        check_integer("lags", lags, 0)
+    if fits.rows.kind == "rolling":
+        if count_groups(fits.rows.keys) > 1:
+            raise ValueError(
+                "The windows of several groups are not one series of fits, so they have no such "
+                "mean. Fit each date with fit_groups, or roll over one group."
+            )
+        if lags is None:
+            raise ValueError(
+                "Rolling windows overlap, so their mean needs lags=. Give at least the number of "
+                "rows in a window."
+            )
+    paths = np.concatenate([_determined(fits, None)[:, None], _determined(fits, slice(None))], 1)
+    if not fits.options.intercept:
+        paths[:, 0] = np.nan
+    by_target = [
+        _core.mean_of_fits(np.ascontiguousarray(own), int(lags or 0), fits.options.settings)
+        for own in paths.T
+    ]
+    means, counts, covariance = map(np.stack, zip(*by_target, strict=True))
+    parameters = means[..., 0].T
+    if not fits.options.intercept:
+        parameters[0] = 0
+    used = int(np.count_nonzero(~np.isnan(paths).all(axis=(1, 2))))
+    if not used:
+        raise ValueError("Every fit is NaN, so there is nothing to average.")
+    return MeanOfFits(parameters, covariance, np.maximum(counts.T - 1.0, 0), used)
