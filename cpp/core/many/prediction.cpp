@@ -136,7 +136,8 @@ class Predictor {
       // Among mixed rows, looking would cost more than it saves.
       if (++changes * p_ > count) return true;
       const double* factors = probe(fit[i]) + 1;
-      if (std::any_of(factors, factors + p_, [](double factor) { return factor != 0; })) return true;
+      if (std::any_of(factors, factors + p_, [](double factor) { return factor != 0; }))
+        return true;
     }
     return false;
   }
@@ -176,8 +177,7 @@ void predict_each(const Table& table, const FittedGroups& fits, const std::int32
   constexpr Index kTaskCells = 1 << 17;
   const Predictor predictor(table, fits, out.columns, workers);
   std::atomic<bool> all_finite = true;
-  const Index step =
-      round_up(count_steps(kTaskCells, predictor.cells_in_a_row()), kMaxPanelRows);
+  const Index step = round_up(count_steps(kTaskCells, predictor.cells_in_a_row()), kMaxPanelRows);
   workers.for_ranges(table.rows(), step, [&](Index first, Index count) {
     if (!predictor.predict({first, count}, places, out)) all_finite = false;
   });

@@ -96,8 +96,8 @@ std::vector<double> probe_of(const Solution& solution, const Table& table, Worke
   return probe;
 }
 
-Relations::Relations(const Table& table, Rows rows, const Reading& reading, const Model& model, Index fits,
-                     Workers& workers)
+Relations::Relations(const Table& table, Rows rows, const Reading& reading, const Model& model,
+                     Index fits, Workers& workers)
     : table_(&table), intercept_(model.intercept) {
   constexpr Index kFewestFits = 64, kLeastShare = 32;
   const Index p = table.features(), size = sample_size(p);

@@ -6,9 +6,9 @@
 
 namespace fast_ols {
 
-// Dependences that seem to hold in all of some rows, as those of a full set of dummies do. With them
-// the float64 lanes can solve fits that would need extended precision. They are only a guess: each
-// fit judges them by how far its own rows are from them.
+// Dependences that seem to hold in all of some rows, as those of a full set of dummies do. With
+// them the float64 lanes can solve fits that would need extended precision. They are only a guess:
+// each fit judges them by how far its own rows are from them.
 class Relations {
  public:
   Relations() = default;

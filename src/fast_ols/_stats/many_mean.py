@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
+from .._data.keys import count_groups
 from .._options import check_integer
 from .._types import Array
-from .._data.keys import count_groups
 from .many_estimates import ManyEstimates
 
 
