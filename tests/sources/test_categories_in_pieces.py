@@ -107,6 +107,13 @@ def test_lazy_predictions_match_levels_by_label(frame):
     np.testing.assert_allclose(np.concatenate([*fit.predict(SOURCES["pyarrow"](frame))]), predicted)
 
 
+def test_beside_absorbed_effects(frame):
+    expected = fast_ols.fit(frame[X], frame.y, absorb=frame.firm, cluster=frame.firm)
+    fit = fit_stream(cut(frame), y="y", x=X, absorb="firm", cluster="firm")
+    assert fit.names == expected.names
+    np.testing.assert_allclose([fit.coef, fit.stderr], [expected.coef, expected.stderr], rtol=1e-8)
+
+
 def test_one_read_is_enough_and_keeps_the_promise(frame):
     dummies = pd.get_dummies(frame[X].astype({"grade": str}), dtype=float)
     fit = fit_stream(iter(cut(frame)), y="y", x=["b", "town"])

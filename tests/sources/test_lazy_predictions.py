@@ -94,7 +94,7 @@ COLLECTED = {
 
 
 @pytest.mark.parametrize("kind", COLLECTED)
-@pytest.mark.parametrize("formula", [None])
+@pytest.mark.parametrize("formula", [None, "y ~ a + firm"])
 def test_rows_that_cannot_be_predicted_raise_or_give_nan(frame, kind, formula):
     source, collect = COLLECTED[kind]
     fit = fast_ols.fit_formula(formula, frame) if formula else fast_ols.fit(frame[["a"]], frame.y)
@@ -105,6 +105,22 @@ def test_rows_that_cannot_be_predicted_raise_or_give_nan(frame, kind, formula):
     if formula:
         new.loc[7, "firm"], expected[7] = "unseen", np.nan
     assert_equal(collect(fit.predict(source(new), errors="nan")), expected)
+
+
+@pytest.mark.parametrize("kind", COLLECTED)
+def test_absorbed_effects_are_found_in_the_source(frame, kind):
+    source, collect = COLLECTED[kind]
+    fit = fast_ols.fit(frame[["a"]], frame.y, absorb=frame[["firm", "year"]])
+    expected = fit.predict(frame, absorb=frame[["firm", "year"]])
+    assert_equal(collect(fit.predict(source(frame))), expected)
+    renamed = source(frame.rename(columns={"firm": "company"}))
+    assert_equal(collect(fit.predict(renamed, absorb=["company", "year"])), expected)
+    if kind == "dask":
+        residuals = fit.residuals(renamed, renamed.y, absorb=[renamed.company, renamed.year])
+        assert_equal(collect(residuals), frame.y.to_numpy() - expected)
+    else:
+        with pytest.raises(TypeError, match="absorb must be the name"):
+            fit.predict(renamed, absorb=frame[["firm", "year"]])
 
 
 def test_terms_of_neighbouring_rows_are_right_or_refused(frame):

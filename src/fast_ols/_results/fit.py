@@ -319,12 +319,9 @@ class Fit(Immutable):
             if values is not None:
                 return values[:, 0] if estimate.layout.vector_target else values
         if is_lazy(X, y):
-            if absorb is not None:
-                raise ValueError(
-                    "absorb= is not supported with lazy data. Leave it out, and keep the columns "
-                    "of labels in X under the names that they had in the fit."
-                )
-            result: Array = evaluate_lazily(estimate, X, y, with_target=with_target, errors=errors)
+            result: Array = evaluate_lazily(
+                estimate, X, y, absorb, with_target=with_target, errors=errors
+            )
             return result
         return evaluate_rows(estimate, X, y, absorb, with_target=with_target, errors=errors)
 

@@ -75,26 +75,36 @@ class PartitionSource:
 class DaskSource(PartitionSource):
     def __init__(self, missing: Missing, **given: Any) -> None:
         """`given` holds the arguments of `fit` that have a value for each row, or are None."""
-        arguments: dict[str, Any] = {}
-        for name, value in given.items():
-            is_several = (
-                isinstance(value, list | tuple) and value and getattr(value[0], "shape", ())
-            )
-            if is_several and name not in ("X", "y", "weights"):
-                arguments |= {f"{name}[{j}]": column for j, column in enumerate(value)}
-            elif value is not None or name in ("X", "y"):
-                arguments[name] = value
+        arguments = one_by_one(given)
         super().__init__(arguments, partial(_read_arguments, missing, list(arguments)))
 
 
-def _read_arguments(missing: Missing, names: Sequence[str], *values: Any) -> Batch:
-    *blocks, first_row = values
+def one_by_one(given: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out what was not given, and makes an argument of each column in a list of labels."""
+    arguments: dict[str, Any] = {}
+    for name, value in given.items():
+        is_several = isinstance(value, list | tuple) and value and getattr(value[0], "shape", ())
+        if is_several and name not in ("X", "y", "weights"):
+            arguments |= {f"{name}[{j}]": column for j, column in enumerate(value)}
+        elif value is not None or name in ("X", "y"):
+            arguments[name] = value
+    return arguments
+
+
+def regrouped(names: Sequence[str], blocks: Sequence[Any]) -> dict[str, Any]:
+    """Undoes `one_by_one`, for a piece of each argument."""
     given: dict[str, Any] = {}
     for name, block in zip(names, blocks, strict=True):
         if name.endswith("]"):
             given.setdefault(name.partition("[")[0], []).append(block)
         else:
             given[name] = block
+    return given
+
+
+def _read_arguments(missing: Missing, names: Sequence[str], *values: Any) -> Batch:
+    *blocks, first_row = values
+    given = regrouped(names, blocks)
     data = read(given.pop("X"), given.pop("y"), given.pop("weights", None))
     return Batch.of(data, missing, first_row, **given)
 

@@ -1,6 +1,7 @@
 """Lazy predictions and residuals on Dask collections."""
 
 import uuid
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,19 +9,22 @@ import numpy as np
 
 from ..._errors import require
 from ..._types import Array
+from ..dask import one_by_one, regrouped
 from ..pairing import are_partitioned_alike, is_frame, map_paired
 from ..partitions import Partitions, placing
 from ..readers.reader import find_columns
 from .predictor import Predictor
 
 
-def evaluate_collections(predictor: Predictor, X: Any, y: Any) -> Any:
-    arguments = {"X": X} if y is None else {"X": X, "y": y}
+def evaluate_collections(predictor: Predictor, X: Any, y: Any, absorb: Any) -> Any:
+    given = {"X": X, "y": y, "absorb": absorb}
+    arguments = one_by_one({name: value for name, value in given.items() if value is not None})
+    task = partial(_evaluate_piece, predictor, list(arguments))
     if are_partitioned_alike([*arguments.values()]):
         _check(predictor, X, y, X.npartitions)
         shape = (0, len(predictor.targets)) if predictor.targets else 0
         meta = _labelled(predictor, np.empty(shape), _without_rows(X).index)
-        return map_paired(partial(_evaluate_frame, predictor), arguments, meta)
+        return map_paired(partial(_evaluate_frame, predictor, task), arguments, meta)
 
     partitions = Partitions(arguments)
     if (pieces := partitions.pieces()) is None:
@@ -34,7 +38,7 @@ def evaluate_collections(predictor: Predictor, X: Any, y: Any) -> Any:
     width = ((len(predictor.targets),),) if predictor.targets else ()
     layer: dict[Any, Any] = {
         (name, number, *[0] * len(width)): (
-            partial(_evaluate_piece, predictor, number, piece.first_row),
+            partial(task, number, piece.first_row),
             *piece.keys,
         )
         for number, piece in enumerate(pieces)
@@ -51,7 +55,7 @@ def _check(predictor: Predictor, X: Any, y: Any, pieces: int) -> None:
     if pieces > 1:
         predictor.refuse_pieces("partitions", "Call repartition(npartitions=1)")
     empty_x, empty_y = _without_rows(X), _without_rows(y)
-    if predictor.is_formula:
+    if predictor.is_formula or predictor.estimate.absorbed:
         if is_frame(X) and X.ndim == 2:
             find_columns(predictor.columns or (), X.columns, "X")
     elif empty_x is not None and (empty_y is not None or y is None):
@@ -68,14 +72,15 @@ def _without_rows(value: Any) -> Any:
 
 
 def _evaluate_piece(
-    predictor: Predictor, number: int | None, first_row: int | None, X: Any, y: Any = None
+    predictor: Predictor, names: list[str], number: int | None, first_row: int | None, *blocks: Any
 ) -> Array:
+    given = regrouped(names, blocks)
     with placing(number, first_row):
-        return predictor.evaluate(X, y, first_row or 0)
+        return predictor.evaluate(given["X"], given.get("y"), first_row or 0, given.get("absorb"))
 
 
-def _evaluate_frame(predictor: Predictor, *frames: Any) -> Any:
-    return _labelled(predictor, _evaluate_piece(predictor, None, None, *frames), frames[0].index)
+def _evaluate_frame(predictor: Predictor, task: Callable[..., Array], *frames: Any) -> Any:
+    return _labelled(predictor, task(None, None, *frames), frames[0].index)
 
 
 def _labelled(predictor: Predictor, values: Array, index: Any) -> Any:

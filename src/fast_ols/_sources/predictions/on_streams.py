@@ -25,7 +25,7 @@ def evaluate_lazy_frame(predictor: Predictor, X: Any, y: Any) -> Any:
     needed, evaluate = _for_frames(predictor, X, y)
     # A frame without columns has no rows either.
     X = polars.select(X, needed or None)
-    if not predictor.is_formula:
+    if not (predictor.is_formula or predictor.estimate.absorbed):
         evaluate(pl.DataFrame(schema=X.collect_schema()), 0)
     names = list(predictor.targets or [predictor.label])
     row = "_" * (1 + max(map(len, X.collect_schema().names())))  # unlike any other name

@@ -2,21 +2,29 @@
 
 from typing import Any, NamedTuple
 
+from ..._data import frames
 from ..._errors import listed
 from ..._stats.estimate import Estimate
-from ..._stats.prediction import evaluate, read_rows
+from ..._stats.prediction import evaluate_rows
 from ..._types import Array, Errors
+from ..readers.reader import find_columns
 
 
 class Predictor(NamedTuple):
     estimate: Estimate
     with_target: bool  # for residuals
     errors: Errors
+    absorb_columns: tuple[str, ...] = ()  # those of X that hold the absorbed factors
 
-    def evaluate(self, X: Any, y: Any, first_row: int) -> Array:
+    def evaluate(self, X: Any, y: Any, first_row: int, absorb: Any = None) -> Array:
         """For rows in memory."""
-        data = read_rows(self.estimate, X, y, with_target=self.with_target, errors=self.errors)
-        return evaluate(self.estimate, data, first_row, errors=self.errors)
+        if self.absorb_columns:
+            whole: Any = frames.wrap(X, "X")
+            absorb = whole[:, find_columns(self.absorb_columns, whole.columns, "X")].to_native()
+        return evaluate_rows(
+            self.estimate, X, y, absorb,
+            with_target=self.with_target, errors=self.errors, first_row=first_row,
+        )  # fmt: skip
 
     @property
     def is_formula(self) -> bool:
@@ -27,9 +35,10 @@ class Predictor(NamedTuple):
         """Those of X that are read, or None if all are taken by position."""
         design = self.estimate.design
         if design is not None:
-            return design.columns_needed(self.with_target)
+            return (*design.columns_needed(self.with_target), *self.absorb_columns)
         layout = self.estimate.layout
-        return tuple(one.name for one in layout.variables) if layout.variables else layout.names
+        names = [one.name for one in layout.variables] if layout.variables else layout.names
+        return None if names is None else (*names, *self.absorb_columns)
 
     @property
     def terms_across_rows(self) -> tuple[str, ...]:
