@@ -48,6 +48,12 @@ def test_absorbed_effects_equal_dummies(form, absorbed, dummies):
     assert_allclose(result.residuals(frame), expected.residuals(D), atol=1e-7)
 
 
+def test_absorbed_effects_alone():
+    assert_allclose(
+        fit_formula("y ~ 1 | firm", D).predict(D), D.y.groupby(D.firm).transform("mean")
+    )
+
+
 def test_rows_that_lack_an_absorbed_label_teach_nothing():
     holed = D.assign(firm=D.firm.mask(D.index < 3), g=D.g.mask(D.index < 3, "A"))
     formula = "y ~ scale(x) + g | firm + year"
