@@ -132,3 +132,16 @@ def test_a_formula_gives_each_group_its_own_residuals(rng, terms):
     if "industry" in terms:
         new = [record | {"industry": level, "day": 1} for level in ("a", "b", "new")]
         assert np.isnan(fits.predict(new, errors="nan")).tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("order", [slice(None), np.arange(3000) * 7 % 3000])
+def test_a_model_with_no_slopes_gives_means(rng, order, kernel):
+    data = panel(rng, [10] * 300).iloc[order]
+    fits = fit_formula("y ~ 1", data, groups="day")
+    assert_allclose(fits.intercept, data.groupby("day").y.mean())
+    assert_allclose(fits.residuals(data), data.y - data.groupby("day").y.transform("mean"))
+    assert_allclose(fit_formula("y ~ 1", data, window=5).sigma, data.y.rolling(5).std())
+    assert_allclose(
+        fit_formula("y ~ 1", data, window=None, halflife=5).sigma[1:],
+        data.y.ewm(halflife=5).std()[1:],
+    )

@@ -146,8 +146,8 @@ class ShortGroupLanes {
     // With more features the sums spill from the registers, which pays only in tiny groups.
     const Index longest = table.features() <= 3 ? kMaxPanelRows : 48;
     const auto is_short = [&](Index g) { return groups.partition.size(g) <= longest; };
-    return table.features() <= ShortGroups::kMostFeatures && table.targets() == 1 &&
-           chosen.back() - chosen.front() + 1 == std::ssize(chosen) &&
+    return table.features() > 0 && table.features() <= ShortGroups::kMostFeatures &&
+           table.targets() == 1 && chosen.back() - chosen.front() + 1 == std::ssize(chosen) &&
            std::all_of(chosen.begin(), chosen.end(), is_short);
   }
 

@@ -106,7 +106,7 @@ bool suits(const FitSet& fits, const Partition& partition) {
   const GroupSums layout{1 + fits.table.columns()};
   const Index rows = fits.table.rows();
   if (partition.is_arranged() || fits.reading.effort == Effort::extended || !suits_lanes(fits) ||
-      layout.columns > GroupSums::kMostColumns ||
+      fits.table.features() == 0 || layout.columns > GroupSums::kMostColumns ||
       layout.size() * partition.groups() > std::max(rows, kCachedCells)) {
     return false;
   }

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from .._lazy import lazy
 from .._stats.many_estimates import ManyEstimates
+from .._stats.many_mean import mean_of_fits
 from .._stats.many_prediction import evaluate_each
 from .._types import Array, Errors
 from .base import Immutable, read_only, shaped
+from .fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -168,6 +170,14 @@ class Fits(Immutable):
     ) -> Array:
         """y - predict(X, groups), unweighted. A formula finds y in X."""
         return evaluate_each(self._fits, X, y, groups, with_target=True, errors=errors)
+
+    def mean(self, lags: int | None = None) -> Fit:
+        """Fama-MacBeth: each coefficient's mean over the T fits that determine it.
+
+        Its standard error is their standard deviation over √T, with T - 1 degrees of freedom. With
+        `lags`, which overlapping windows need, it is Newey and West's.
+        """
+        return Fit(mean_of_fits(self._fits, lags))
 
     def to_frame(self, *, backend: str | None = None) -> Any:
         """A row for each fit and target: its labels, its statistics, and columns for each term.

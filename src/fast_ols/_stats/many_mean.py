@@ -1,13 +1,14 @@
 """Fama and MacBeth's estimate: the mean of each coefficient over many fits."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from .. import _core
 from .._data.keys import count_groups
-from .._options import check_integer
+from .._errors import counted
+from .._options import Options, check_integer
 from .._types import Array
+from .estimate import Estimate
+from .given import given_estimate
 from .many_estimates import ManyEstimates
 
 
@@ -20,16 +21,7 @@ def _determined(fits: ManyEstimates, column: slice | None) -> Array:
     return np.where((is_dependent & np.isnan(fits.errors(column)).T).T, np.nan, estimates)
 
 
-class MeanOfFits(NamedTuple):
-    """Parameter 0 is the intercept, fitted or not."""
-
-    parameters: Array  # (1 + p, k)
-    covariance: Array  # (k, 1 + p, 1 + p)
-    freedom: Array  # (1 + p, k)
-    fits: int  # that are not NaN throughout
-
-
-def mean_of_fits(fits: ManyEstimates, lags: int | None) -> MeanOfFits:
+def mean_of_fits(fits: ManyEstimates, lags: int | None) -> Estimate:
     if lags is not None:
         check_integer("lags", lags, 0)
     if fits.rows.kind == "rolling":
@@ -46,6 +38,11 @@ def mean_of_fits(fits: ManyEstimates, lags: int | None) -> MeanOfFits:
     paths = np.concatenate([_determined(fits, None)[:, None], _determined(fits, slice(None))], 1)
     if not fits.options.intercept:
         paths[:, 0] = np.nan
+    used = int(np.count_nonzero(~np.isnan(paths).all(axis=(1, 2))))
+    if not used:
+        raise ValueError("Every fit is NaN, so there is nothing to average.")
+    if lags and lags >= used:
+        raise ValueError(f"lags={lags} must be less than the number of fits, {used:,}.")
     by_target = [
         _core.mean_of_fits(np.ascontiguousarray(own), int(lags or 0), fits.options.settings)
         for own in paths.T
@@ -54,7 +51,12 @@ def mean_of_fits(fits: ManyEstimates, lags: int | None) -> MeanOfFits:
     parameters = means[..., 0].T
     if not fits.options.intercept:
         parameters[0] = 0
-    used = int(np.count_nonzero(~np.isnan(paths).all(axis=(1, 2))))
-    if not used:
-        raise ValueError("Every fit is NaN, so there is nothing to average.")
-    return MeanOfFits(parameters, covariance, np.maximum(counts.T - 1.0, 0), used)
+    # The fits' weights and penalties are no part of the mean.
+    options = Options(
+        intercept=fits.options.intercept, missing=fits.options.missing, threads=fits.options.threads
+    )
+    label = f"Fama-MacBeth, {counted(lags, 'lag')}" if lags else "Fama-MacBeth"
+    freedoms = np.maximum(counts.T - 1.0, 0)
+    return given_estimate(
+        parameters, covariance, freedoms, used, fits.layout, options, label, fits.design
+    )
