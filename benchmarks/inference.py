@@ -70,6 +70,36 @@ def robust():
     race(f"{CLUSTERS:,} clusters", stderr(X, y, cluster=firms), peer, 50)
 
 
+def in_fits():
+    """What each covariance costs, as a multiple of the plain fit."""
+    X, y, firms, years, _ = problem()
+    panel = [np.arange(ROWS) // 200, np.arange(ROWS) % 200]
+    for job, options, most in [
+        ("HC1", {"cov": "HC1"}, 2.5),
+        (f"{CLUSTERS:,} clusters", {"cluster": firms}, 2.5),
+        (f"HAC, {LAGS} lags", {"cov": "HAC", "lags": LAGS}, 5),
+        ("two-way, four rows to a pair", {"cluster": [firms, years]}, 8),
+        ("two-way, a panel", {"cluster": panel}, 8),
+    ]:
+        race(job, stderr(X, y, **options), {"fit": lambda: fast_ols.fit(X, y)}, 1 / most)
+
+
+def wide():
+    for p, target in [(400, 1.8), (1000, 1.5)]:
+        design = np.random.default_rng(0).standard_normal((30_000_000 // p, 1 + p))
+        for j in range(2, 1 + p):
+            design[:, j] = 0.9 * design[:, j - 1] + 0.19**0.5 * design[:, j]
+        design += np.arange(1 + p) % 7
+        design[:, 0] = 1
+        y = design[:, 1] + np.random.default_rng(1).standard_normal(len(design))
+        for order in "CF":
+            design = np.asarray(design, order=order)
+            by_hand = {"numpy sandwich": partial(peers.standard_errors, design, y, cov="HC0")}
+            race(
+                f"HC1, p = {p:,}, {order}", stderr(design[:, 1:], y, cov="HC1"), by_hand, target, 2
+            )
+
+
 def serial_and_two_way():
     X, y, firms, years, design = problem()
     peer = statsmodels(design, y, "HAC", maxlags=LAGS)
@@ -123,4 +153,4 @@ def estimators():
 
 
 if __name__ == "__main__":
-    run_sections(overhead, robust, serial_and_two_way, labels, small, estimators)
+    run_sections(overhead, robust, in_fits, wide, serial_and_two_way, labels, small, estimators)

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "core/data/labels.hpp"
+#include "core/support/matrix.hpp"
 
 namespace fast_ols {
 namespace {
@@ -51,6 +52,17 @@ std::vector<Index> encode_shared_pairs(const NumberedLabels& first, const Number
                                        Workers& workers) {
   const Index rows = std::ssize(first.codes);
   const std::uint64_t bits = 8 * std::uint64_t{repeats.size()};
+  constexpr Index kSize = sizeof(std::int64_t);
+  const auto pair_of = [&](Index i) {
+    return first.codes[i] * std::ssize(second.numbers) + second.codes[i];
+  };
+  if (repeats.empty()) {
+    const std::shared_ptr<void> storage = allocate(rows * kSize);
+    auto* pairs = static_cast<std::int64_t*>(storage.get());
+    for (Index i = 0; i < rows; ++i) pairs[i] = pair_of(i);
+    return encode_labels({reinterpret_cast<const char*>(pairs), rows, kSize, kSize}, codes,
+                         workers);
+  }
   auto* marks = reinterpret_cast<std::uint32_t*>(codes);
   mark_pairs(first, second, marks, workers);
   std::atomic<Index> shared = 0;
@@ -58,7 +70,7 @@ std::vector<Index> encode_shared_pairs(const NumberedLabels& first, const Number
     Index found = 0;
     for (Index i = begin; i < begin + count; ++i) {
       const std::uint64_t bit = marks[i] * bits >> 32;
-      const int repeated = bits == 0 || (repeats[bit / 8] >> bit % 8 & 1);
+      const int repeated = repeats[bit / 8] >> bit % 8 & 1;
       codes[i] = repeated - 1;
       found += repeated;
     }
@@ -68,10 +80,9 @@ std::vector<Index> encode_shared_pairs(const NumberedLabels& first, const Number
   // One place to spare lets these loops go without a branch.
   std::vector<std::int64_t> pairs(shared + 1);
   for (Index i = 0, at = 0; i < rows; at += codes[i++] + 1) {
-    pairs[at] = first.codes[i] * std::ssize(second.numbers) + second.codes[i];
+    pairs[at] = pair_of(i);
   }
   std::vector<std::int32_t> own(shared + 1);
-  constexpr Index kSize = sizeof(std::int64_t);
   std::vector<Index> first_rows = encode_labels(
       {reinterpret_cast<const char*>(pairs.data()), shared, kSize, kSize}, own.data(), workers);
   first_rows.push_back(0);

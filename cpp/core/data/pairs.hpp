@@ -17,8 +17,8 @@ struct NumberedLabels {
 void mark_pairs(const NumberedLabels& first, const NumberedLabels& second, std::uint32_t* marks,
                 Workers& workers);
 
-// A bit for each range of marks, set if one of the sorted marks repeats there. At most one bit in
-// 64 is set, unless that would take over a bit for every mark.
+// A bit for each range of marks, set if one of the sorted marks repeats there. About one bit in
+// 64 is set.
 std::vector<std::uint8_t> table_of_repeats(std::span<const std::uint32_t> sorted);
 
 // Numbers the pairs whose marks are in the table, or all if it is empty, and gives the other rows

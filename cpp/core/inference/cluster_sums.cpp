@@ -1,6 +1,7 @@
 #include "core/inference/cluster_sums.hpp"
 
-#include <numeric>
+#include <array>
+#include <stdexcept>
 
 #include "core/data/partition.hpp"
 #include "core/solve/judge.hpp"
@@ -237,10 +238,12 @@ bool is_full(const Table& sums) {
 std::pair<std::vector<ClusterSums>, std::vector<double>> sum_by_cluster(
     const Scoring& scoring, const std::vector<Clustering>& clusterings, Workers& workers) {
   const Index k = scoring.table.targets(), width = scoring.width(), height = scoring.panel_rows();
-  const Index padded = round_up(width + 1, kRowMultiple);  // The last counts the rows.
+  const Index padded = round_up(width, kRowMultiple), piece_bytes = height * sizeof(double) / 2;
+  constexpr Index kStep = 16, kLookahead = 32, kCachedCells = 1 << 15;
   const Sharing sharing = share_out(scoring.table.all_rows(), clusterings, padded * k, workers);
   std::vector<ClusterSums> sums(clusterings.size());
   for (std::size_t c = 0; c < sums.size(); ++c) {
+    sums[c].rows.resize(sharing.destinations[c].size());
     for (Index t = 0; t < k; ++t) {
       const Matrix& own =
           sums[c].dense.emplace_back(padded, sharing.destinations[c].size(), Digits::float64);
@@ -256,27 +259,57 @@ std::pair<std::vector<ClusterSums>, std::vector<double>> sum_by_cluster(
   workers.for_each(std::ssize(sharing.shares), [&](Index s, int) {
     const Rows share = sharing.shares[s];
     Scores scores(scoring);
-    const Matrix by_row = Matrix::zeros(padded, height, Digits::float64);
-    std::int32_t places[kMaxPanelRows];
+    const Matrix by_row = Matrix::zeros(padded, kStep, Digits::float64);
+    std::vector<std::array<std::int32_t, kMaxPanelRows>> places(sums.size());
     for (Index first = 0; first < share.count; first += height) {
       if (first % (32 * height) == 0) workers.checkpoint();
       const Rows rows = share.part(first, height);
+      for (std::size_t c = 0; c < sums.size(); ++c) {
+        sharing.destinations[c].find(s, clusterings[c].codes + rows.begin, rows.count,
+                                     places[c].data());
+      }
+      // A few rows at a time, so that fetching the next panel and the next sums overlaps the work.
+      // GCC deletes the call of a function that only prefetches.
+      const auto fetch_sums = [&](Index begin) __attribute__((always_inline)) {
+        for (std::size_t c = 0; c < sums.size(); ++c) {
+          const View own = sums[c].dense[0];
+          for (Index i = begin;
+               own.columns * padded > kCachedCells && i < std::min(begin + kStep, rows.count);
+               ++i) {
+            prefetch_range(own.column(places[c][i]), 0, padded * Index{sizeof(double)});
+          }
+        }
+      };
+      for (Index begin = 0; begin < kLookahead; begin += kStep) fetch_sums(begin);
       scores.read(rows, 0);
       const Upcoming upcoming =
-          scores.upcoming(share.part(first + rows.count, height), kPieceBytes);
-      fetch_share(upcoming, kPieceBytes, 0, 1, 2);
-      copy_transposed(by_row.block(0, 0, width, rows.count),
-                      scores.design().row_range(0, rows.count));
-      fetch_share(upcoming, kPieceBytes, 1, 2, 2);
-      for (std::size_t c = 0; c < sums.size(); ++c) {
-        sharing.destinations[c].find(s, clusterings[c].codes + rows.begin, rows.count, places);
-        for (Index t = 0; t < k; ++t) {
-          kernels().add_entries({{nullptr, places, scores.factors(t), nullptr},
-                                 by_row.column_range(0, rows.count),
-                                 sums[c].dense[t]});
+          scores.upcoming(share.part(first + rows.count, height), piece_bytes);
+      for (Index begin = 0; begin < rows.count; begin += kStep) {
+        const Index count = std::min(kStep, rows.count - begin);
+        fetch_sums(begin + kLookahead);
+        fetch_share(upcoming, piece_bytes, begin, begin + count, rows.count);
+        // Whole squares are quickest to transpose, so the last overlaps the one before.
+        const Index rest = width < kRowMultiple ? 0 : width % kRowMultiple;
+        const View design = scores.design().row_range(begin, count),
+                   out = by_row.column_range(0, count);
+        copy_transposed(out.row_range(0, width - rest), design);
+        if (rest) {
+          copy_transposed(out.row_range(width - kRowMultiple, kRowMultiple),
+                          design.column_range(width - kRowMultiple, kRowMultiple));
         }
-        const View counts = sums[c].dense[0].row_range(padded - 1, 1);
-        for (Index i = 0; i < rows.count; ++i) counts(0, places[i]) += scores.copies()[i] > 0;
+        for (std::size_t c = 0; c < sums.size(); ++c) {
+          const std::int32_t* own = places[c].data() + begin;
+          for (Index t = 0; t < k; ++t) {
+            kernels().add_entries({{nullptr, own, scores.factors(t) + begin, nullptr},
+                                   by_row.column_range(0, count),
+                                   sums[c].dense[t]});
+          }
+        }
+      }
+      const double* copies = scores.copies();
+      for (std::size_t c = 0; c < sums.size(); ++c) {
+        double* counts = sums[c].rows.data();
+        for (Index i = 0; i < rows.count; ++i) counts[places[c][i]] += copies[i] > 0 ? 1.0 : 0.0;
       }
       for (Index t = 0; has_entries && t < k; ++t) {
         for (Index i = 0; i < rows.count; ++i)
@@ -287,18 +320,16 @@ std::pair<std::vector<ClusterSums>, std::vector<double>> sum_by_cluster(
   });
 
   for (std::size_t c = 0; c < sums.size(); ++c) {
-    for (Matrix& own : sums[c].dense) {
-      for (const Destinations::Copies& copies : sharing.destinations[c].copies()) {
-        for (Index g = copies.first; g < copies.end; ++g) {
-          double* to = own.column(g);
-          const double* from = own.column(copies.place + g - copies.first);
-          for (Index j = 0; j < padded; ++j) to[j] += from[j];
+    for (const Destinations::Copies& copies : sharing.destinations[c].copies()) {
+      for (Index g = copies.first, place = copies.place; g < copies.end; ++g, ++place) {
+        sums[c].rows[g] += sums[c].rows[place];
+        for (const Matrix& own : sums[c].dense) {
+          for (Index j = 0; j < width; ++j) own(j, g) += own(j, place);
         }
       }
-      for (Index g = std::ssize(sums[c].rows); g < clusterings[c].count; ++g)
-        sums[c].rows.push_back(own(padded - 1, g));
-      own = own.share(own.block(0, 0, width, clusterings[c].count));
     }
+    sums[c].rows.resize(clusterings[c].count);
+    for (Matrix& own : sums[c].dense) own = own.share(own.block(0, 0, width, clusterings[c].count));
     if (has_entries) add_entries_by_cluster(scoring, clusterings[c], factors, sums[c], workers);
   }
   for (std::size_t s = 1; s < lone_rows.size(); ++s) {

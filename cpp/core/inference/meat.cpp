@@ -12,12 +12,6 @@ namespace {
 // From this many columns on, the fit's own pass is quicker than products of single panels.
 constexpr Index kManyColumns = 96;
 
-void leave_out(const View& scores, const std::int32_t* codes, Rows rows) {
-  for (Index i = 0; i < rows.count; ++i) {
-    for (Index j = 0; codes[rows[i]] >= 0 && j < scores.columns; ++j) scores(i, j) = 0;
-  }
-}
-
 Meat from_panels(const Scoring& scoring, const std::int32_t* codes, Workers& workers) {
   const Index width = scoring.width(), k = scoring.table.targets(), height = scoring.panel_rows();
   const std::vector<Rows> shares = shares_of(scoring.table.all_rows(), width, width * width * k);
@@ -29,12 +23,11 @@ Meat from_panels(const Scoring& scoring, const std::int32_t* codes, Workers& wor
       if (first % (32 * height) == 0) workers.checkpoint();
       const Rows rows = shares[share].part(first, height);
       scores.read(rows, codes ? 0 : 1);
+      if (codes) scores.keep_uncoded(codes + rows.begin, rows.count);
       Upcoming upcoming =
           scores.upcoming(shares[share].part(first + rows.count, height), height * sizeof(double));
       for (Index t = 0; t < k; ++t) {
-        const View own = scores.scores(t);
-        if (codes) leave_out(own, codes, rows);
-        sums[t].add(own, std::exchange(upcoming, {}));
+        sums[t].add(scores.scores(t), std::exchange(upcoming, {}));
       }
     }
     Meat meat{scoring.in_basis, sums[0].noise(), {}, scores.take_lone_rows()};
@@ -71,12 +64,12 @@ Meat from_weighted_pass(const Scoring& scoring, const std::int32_t* codes, Worke
       for (Index at = task * step; at < std::min(slab.count, (task + 1) * step); at += height) {
         const Rows rows = slab.part(at, height);
         scores.read(rows, codes ? 0 : 1);
+        if (codes) scores.keep_uncoded(codes + rows.begin, rows.count);
         const double* roots = scores.design().hi;
         for (Index t = 0; t < k; ++t) {
           const double* factors = scores.factors(t);
           for (Index i = 0; i < rows.count; ++i) weights(at + i, t) = square(roots[i] * factors[i]);
         }
-        if (codes) leave_out(weights.row_range(at, rows.count), codes, rows);
       }
       lone_rows[task] = scores.take_lone_rows();
     });

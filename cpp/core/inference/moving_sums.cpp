@@ -117,7 +117,7 @@ Meat window_meat(const Scoring& scoring, Rows rows, Index lags, Workers& workers
           scores.upcoming(share.part(first + some.count, height), kPieceBytes);
       for (Index t = 0; t < k; ++t) {
         const View own = scores.scores(t);
-        if (t == 0) fetch_share(upcoming, kPieceBytes, 0, 1, 1);
+        fetch_share(upcoming, kPieceBytes, t, t + 1, k);
         for (Index i = 0; i < some.count;) {
           const Index end =
               std::find_if(copies + i, copies + some.count, [](double c) { return c != 1; }) -

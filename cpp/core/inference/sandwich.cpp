@@ -147,6 +147,12 @@ std::pair<Sandwich, bool> make_sandwich(const Solution& solution, const Basis& b
     }
     const double sigma_square =
         solution.by_target(Solution::kRss, t) / static_cast<double>(solution.tally.rows);
+    // A direction that is small, but too large to be rounding, must not pass for void in a test.
+    for (Index a = 0; adds_rows && a < rank; ++a) {
+      shows_rounding |= meat(a, a) < kSmallVariance * sigma_square &&
+                        meat(a, a) > square(kSmallVariance) * sigma_square +
+                                         kTestClearance * (leak + square(sandwich.rounding(a, t)));
+    }
     // Effects that are nested in the clusters leave the intercept no variance, and it is not shown.
     for (Index j = solution.absorbed > 0; j < root.rows && !is_exact_fit(solution, t); ++j) {
       const double variance = std::abs(variances(j));

@@ -54,7 +54,7 @@ Scoring::Scoring(const Table& rows, const Solution& fit, const Basis& coordinate
 
 Index Scoring::panel_rows() const {
   if (table.rows() < 128) return round_up(table.rows() + 1, kRowMultiple);
-  return products == Precision::extended || split.leading() + table.targets() > 12 ? 128 : 256;
+  return products == Precision::extended || split.leading() + table.targets() > 32 ? 128 : 256;
 }
 
 const RowForm& Scoring::leverages() const {
@@ -110,6 +110,13 @@ void Scores::read(Rows rows, int halves) {
     for (Index i = 0; i < rows.count; ++i) {
       if (copies[i] > 0) factors_(i, t) /= halves == 1 ? std::sqrt(copies[i]) : copies[i];
     }
+  }
+}
+
+void Scores::keep_uncoded(const std::int32_t* codes, Index count) const {
+  for (Index t = 0; t < factors_.columns; ++t) {
+    double* own = factors_.column(t);
+    for (Index i = 0; i < count; ++i) own[i] *= codes[i] < 0;
   }
 }
 

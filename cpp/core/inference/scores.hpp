@@ -58,6 +58,9 @@ class Scores {
   // copies^(halves / 2).
   void read(Rows rows, int halves);
 
+  // Sets the factors to zero, but for the rows whose code is negative.
+  void keep_uncoded(const std::int32_t* codes, Index count) const;
+
   // A row's score is its factor times its design. Both are padded with zeros.
   View design() const { return design_; }
   const double* factors(Index target) const { return factors_.column(target); }

@@ -110,7 +110,8 @@ class _Clustered(Method):
             own, pairs = self._reading.pairs.codes(batch)
             if not all(len(labels.keys) for labels in columns):
                 own, pairs = np.full_like(own, -1), pairs[:0]
-            keys.append(tuple(labels.keys[labels.codes[pairs]] for labels in columns))
+            merges = () if self._reading.is_whole else columns
+            keys.append(tuple(labels.keys[labels.codes[pairs]] for labels in merges))
             codes.append((own, len(pairs)))
             if own.min(initial=0) < 0:
                 single_pairs = scorer.row_meat(own)

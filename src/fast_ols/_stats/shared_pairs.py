@@ -49,6 +49,9 @@ def marks_of(is_whole: bool, batch: Batch) -> list[Marks]:
     """`is_whole` says that there is no other batch. Clustering one way gives no marks."""
     if len(batch.clusters) != 2:
         return []
+    first, second = batch.clusters
+    if is_whole and 2 * len(first.keys) * len(second.keys) <= first.rows:
+        return []  # Hardly a pair can have just one row.
     return [_at_most_twice(_core.mark_pairs(*_described(batch, is_whole)))]
 
 
