@@ -3,12 +3,14 @@
 import pickle
 from fractions import Fraction
 
+import formulaic
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from statsmodels.stats import diagnostic, stattools
 
 import fast_ols
@@ -208,3 +210,36 @@ def test_refusals(rng, method):
         getattr(fast_ols.fit(X, y), method)(X)
     with pytest.raises(ValueError, match="room for 245"):
         fast_ols.fit(X, y).diagnostics(X, y, lags=10**12)
+
+
+@pytest.mark.parametrize("terms", ["x + g + h", "0 + g + x:h", "x + C(g, Sum)"])
+def test_categories_give_the_results_of_their_dummies(rng, terms):
+    data = pd.DataFrame({"x": rng.normal(5, 1, 500), "g": rng.choice(list("abcde"), 500)})
+    data = data.assign(h=rng.choice(list("uvw"), 500), y=rng.exponential(data.x), w=data.x)
+    data.loc[7, "g"] = None
+    fit = fast_ols.fit_formula(f"y ~ {terms}", data, weights="w", missing="drop")
+    rows = data.dropna()
+    X = formulaic.model_matrix(terms, rows).drop(columns="Intercept", errors="ignore").to_numpy()
+    dense = fast_ols.fit(X, rows.y, weights=rows.w, intercept="Intercept" in fit)
+    assert_allclose(
+        fit.influence(data, weights="w").drop(7), dense.influence(X, rows.y, weights=rows.w)
+    )
+    expected = results(dense.diagnostics(X, rows.y, weights=rows.w))
+    assert_allclose(results(fit.diagnostics(data, weights="w")), expected)
+
+
+def test_a_sparse_matrix_gives_the_results_of_a_dense_one(rng):
+    X, y = problem(rng, 400, 8)
+    X[:, 1:] *= rng.random((400, 7)) < 0.3
+    stored, dense = csr_array(X), fast_ols.fit(X, y)
+    fit = fast_ols.fit(stored, y)
+    assert_allclose(fit.influence(stored, y), dense.influence(X, y))
+    assert_allclose(results(fit.diagnostics(stored, y)), results(dense.diagnostics(X, y)))
+
+
+def test_rows_that_lack_a_cluster_are_nan(rng):
+    X, y = problem(rng)
+    data = pd.DataFrame({"x": X[:, 0], "y": y, "firm": np.r_[np.nan, np.arange(249) % 20]})
+    table = fast_ols.fit_formula("y ~ x", data, cluster="firm", missing="drop").influence(data)
+    assert table.loc[0].isna().all()
+    assert_allclose(table[1:], peer_influence(sm.add_constant(X[1:, 0]), y[1:]))

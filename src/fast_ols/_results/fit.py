@@ -392,6 +392,7 @@ class Fit(Immutable):
         y: Any = None,
         *,
         weights: Any = None,
+        absorb: Any = None,
         alpha: float = 0.05,
         target: str | int | None = None,
         ax: Any = None,
@@ -402,11 +403,11 @@ class Fit(Immutable):
         observed against fitted, residuals against fitted, a normal Q-Q plot and, for the rows and
         weights that were fitted, residuals against leverage. One Axes gets the line or the
         residuals, and several get the panels in that order. A formula's fit finds y in the data.
-        Each target gets its own panels, unless `target` picks one.
+        Each target gets its own panels, unless `target` picks one. `absorb` is as in `predict`.
         """
         from .._show.plot import plot
 
-        return plot(self._statistics, X, y, weights, alpha, target, ax)
+        return plot(self._statistics, X, y, weights, absorb, alpha, target, ax)
 
     def plot_coef(
         self,

@@ -1,6 +1,6 @@
 """What all plots share: their axes, colours and labels."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def new_axes(rows: int, columns: int, width: float, height: float) -> "list[Axes
 
 def figure_of(axes: "Axes") -> "Figure":
     # That of a subfigure is the whole figure, which is also its own.
-    return cast("Figure", axes.figure.figure)
+    return axes.figure.figure
 
 
 def label(axes: "Axes", title: str, x: str, y: str) -> None:

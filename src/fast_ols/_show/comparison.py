@@ -58,6 +58,7 @@ def _merge_lines(columns: Sequence[Column]) -> list[_Line]:
 class _Finder:
     def __init__(self, columns: Sequence[Column], lines: Sequence[_Line]) -> None:
         self._columns = columns
+        self._absorbed = _absorbers(columns)
         self._line_of = {
             pair: place for place, line in enumerate(lines) for pair in line.parameters.items()
         }
@@ -68,7 +69,7 @@ class _Finder:
             raise TypeError(f"A term is chosen by its name, not {name!r}.")
         terms: list[Term | None] = [column.terms.search(name) for column in self._columns]
         pairs = [(c, place) for c, term in enumerate(terms) if term for place in term.parameters]
-        if not any(terms):
+        if not any(terms) and name not in self._absorbed:
             known = (other for column in self._columns for other in column.terms.known_names)
             raise unknown_name(name, known, "The fits have")
         return sorted({self._line_of[pair] for pair in pairs})
@@ -120,24 +121,50 @@ def _cells(column: Column, place: int, stars: Sequence[float], digits: int) -> l
     return [estimate + "*" * sum(p < level for level in stars), f"({error})"]
 
 
-def _facts(columns: Sequence[Column], folded: Sequence[_Line], digits: int) -> list[list[str]]:
+def _size(fit: Statistics) -> str:
+    return wording.count(fit.n_obs) + " fits" * wording.is_mean(fit)
+
+
+def _absorbers(columns: Sequence[Column]) -> dict[str, set[int]]:
+    """The columns that absorb each factor."""
+    found: dict[str, set[int]] = {}
+    for c, column in enumerate(columns):
+        absorbed = column.fit.estimate.absorbed
+        for name in absorbed.names if absorbed else ():
+            found.setdefault(find_name(name, found) or name, set()).add(c)
+    return found
+
+
+def _facts(
+    columns: Sequence[Column], folded: Sequence[_Line], rename: Mapping[str, str], digits: int
+) -> list[list[str]]:
     def shown(values: Any, column: Column) -> str:
-        return _fixed([values[column.target]], 0, digits)[0]
+        return "" if wording.is_mean(column.fit) else _fixed([values[column.target]], 0, digits)[0]
 
     present: dict[str, set[int]] = {}
     for line in folded:
         present.setdefault(str(line.folded_into), set()).update(line.parameters)
+    absorbed = [column.fit.estimate.absorbed for column in columns]
+    for name, holders in _absorbers(columns).items():
+        present.setdefault(rename.get(name, f"{name} effects"), set()).update(holders)
     rows = [
         [name, *("Yes" if c in holders else "No" for c in range(len(columns)))]
         for name, holders in present.items()
     ]
     kinds = (wording.kind_of_errors(column.fit, briefly=True) for column in columns)
-    return [
-        *rows,
+    endogenous = [column.fit.estimate.instrumented for column in columns]
+    if any(endogenous):
+        names = (", ".join(one.endogenous) if one else "" for one in endogenous)
+        rows.append(["Instrumented", *names])
+    rows += [
         ["Standard errors", *kinds],
-        ["Observations", *(wording.count(column.fit.n_obs) for column in columns)],
+        ["Observations", *(_size(column.fit) for column in columns)],
         ["R-squared", *(shown(column.fit.r2, column) for column in columns)],
     ]
+    if any(absorbed):
+        within = zip(absorbed, columns, strict=True)
+        rows.append(["Within R-squared", *(shown(a.within_r2, c) if a else "" for a, c in within)])
+    return rows
 
 
 def compare_columns(
@@ -172,4 +199,4 @@ def compare_columns(
     if stars:
         levels = (f"{'*' * count} p < {level:g}" for count, level in enumerate(stars, 1))
         note += f" {', '.join(levels)}."
-    return Comparison(headings, estimates, _facts(columns, folded, digits), note)
+    return Comparison(headings, estimates, _facts(columns, folded, rename, digits), note)

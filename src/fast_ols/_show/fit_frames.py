@@ -44,6 +44,7 @@ def _backend_for(fit: Statistics, data: Data, backend: str | None) -> str:
 def diagnostics_frame(
     fit: Statistics, X: Any, y: Any, weights: Any, lags: int | None, backend: str | None
 ) -> Any:
+    residual_checks.refuse_unsupported(fit, "diagnostics")
     data = residual_checks.read_fitted_rows(fit, X, y, weights, "diagnostics")
     backend = _backend_for(fit, data, backend)
     parts = residual_checks.residual_tests(fit, data, lags)
@@ -57,6 +58,7 @@ def row_labels(X: Any, y: Any) -> Any:
 
 
 def influence_frame(fit: Statistics, X: Any, y: Any, weights: Any, backend: str | None) -> Any:
+    residual_checks.refuse_unsupported(fit, "influence")
     data = residual_checks.read_fitted_rows(fit, X, y, weights, "influence")
     backend = _backend_for(fit, data, backend)
     return to_frame(residual_checks.influence_columns(fit, data), backend, index=row_labels(X, y))

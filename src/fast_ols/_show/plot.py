@@ -8,7 +8,7 @@ from .._data.inputs import Data, to_floats
 from .._formulas.design import FormulaDesign
 from .._stats import residual_checks
 from .._stats.distributions import check_alpha
-from .._stats.prediction import evaluate, read_rows
+from .._stats.prediction import evaluate, read_levels, read_rows
 from .._stats.residual_checks import Influence
 from .._stats.statistics import Statistics
 from .._types import Array
@@ -36,7 +36,7 @@ class _Curve(NamedTuple):
 
 
 def plot(
-    fit: Statistics, X: Any, y: Any, weights: Any, alpha: float, target: Any, ax: Any
+    fit: Statistics, X: Any, y: Any, weights: Any, absorb: Any, alpha: float, target: Any, ax: Any
 ) -> "Figure":
     targets = fit.estimate.layout.chosen_targets(fit.estimate.solution.targets, target)
     given, names = given_axes(ax), fit.estimate.target_names
@@ -47,15 +47,16 @@ def plot(
     each = len(given) / len(targets) if given else None
     if each not in (None, *range(1, 1 + len(PANELS))):
         raise ValueError(f"ax must have 1 to {len(PANELS)} Axes for each target that is drawn.")
-    residuals = evaluate(fit.estimate, data).reshape(data.rows, len(names))
-    fitted = evaluate(fit.estimate, data._replace(y=None)).reshape(residuals.shape)
+    levels = read_levels(fit.estimate, X, absorb, data)
+    residuals = evaluate(fit.estimate, data, levels=levels).reshape(data.rows, len(names))
+    fitted = evaluate(fit.estimate, data._replace(y=None), levels=levels).reshape(residuals.shape)
     complete = np.isfinite(residuals).all(axis=1)
     if not complete.any():
         raise ValueError("There is nothing to draw: no row is complete.")
     rows = slice(None) if complete.all() else complete
     fitted, residuals = fitted[rows], residuals[rows]
 
-    if each in (None, 1) and (curve := _find_curve(fit, X, rows, fitted, alpha)):
+    if each in (None, 1) and not levels and (curve := _find_curve(fit, X, rows, fitted, alpha)):
         given = given or new_axes(len(targets), 1, 7, 4.6)
         for axes, t in zip(given, targets, strict=True):
             _draw_curve(axes, curve, fitted[:, t] + residuals[:, t], t, alpha)
@@ -63,6 +64,8 @@ def plot(
         return figure_of(given[0])
 
     is_asked = each == len(PANELS) or weights is not None
+    if is_asked:
+        residual_checks.refuse_unsupported(fit, "The panel of leverage")
     points, index, places = [], row_labels(X, y), np.flatnonzero(complete)
     for t in targets:
         influence = _find_influence(fit, data, t, rows, is_asked=is_asked)
@@ -82,7 +85,7 @@ def _find_influence(
     fit: Statistics, data: Data, target: int, rows: Any, *, is_asked: bool
 ) -> Influence | None:
     """None for other rows than the fit's, or for a fit whose rows have no leverage."""
-    if residual_checks.obstacle(fit) and not is_asked:
+    if residual_checks.obstacle(fit):
         return None
     try:
         measures, _ = residual_checks.influence(fit, data, target)

@@ -21,12 +21,13 @@ class Section(NamedTuple):
     facts: list[tuple[str, str]]
     headings: list[str]
     rows: list[list[str]]
+    tests: list[list[str]]  # further rows of facts
 
     def fact_rows(self) -> list[list[str]]:
         """The facts, in two columns of a label and a value."""
         half = (len(self.facts) + 1) // 2
         pairs = zip_longest(self.facts[:half], self.facts[half:], fillvalue=("", ""))
-        return [[*left, *right] for left, right in pairs]
+        return [[*left, *right] for left, right in pairs] + self.tests
 
 
 @dataclass(frozen=True, repr=False)

@@ -11,7 +11,7 @@ from .._stats.estimate import Status
 from .._stats.hypotheses import coefficients
 from .._stats.statistics import Statistics
 from .._stats.terms import Term, Terms
-from . import wording
+from . import model_notes, wording
 from .report import Section, Summary
 from .wording import number
 
@@ -49,8 +49,16 @@ def summarise(
             list(row) for row in zip(names, *map(wording.on_decimal_point, columns), strict=True)
         ]
 
+    def tests(target: int) -> list[list[str]]:
+        if (instrumented := fit.estimate.instrumented) is None:
+            return []
+        return model_notes.instrument_tests(
+            instrumented, target, robust=fit.estimate.options.robust
+        )
+
     sections = [
-        Section(_title(fit, t), _facts(fit, t), headings, body(t)) for t in targets[:_MOST_TARGETS]
+        Section(_title(fit, t), _facts(fit, t), headings, body(t), tests(t))
+        for t in targets[:_MOST_TARGETS]
     ]
     return Summary(sections, notes)
 
@@ -91,6 +99,10 @@ def _folded_line(terms: Terms, term: Term) -> str:
 def _title(fit: Statistics, target: int) -> str:
     options = fit.estimate.options
     method = f"{options.penalty_name} regression" if options.penalised else "least squares"
+    if fit.estimate.instrumented is not None:
+        method = "two-stage least squares"
+    if wording.is_mean(fit):
+        method = "mean of fits"
     return f"{method.capitalize()}: {fit.estimate.target_names[target]}"
 
 
@@ -104,16 +116,28 @@ def _facts(fit: Statistics, target: int) -> list[tuple[str, str]]:
         # The penalty leaves no whole number of degrees of freedom to base the others on.
         penalties = {"Ridge": options.ridge, "Lasso": options.lasso}
         facts += [(name, f"{float(value):.6g}") for name, value in penalties.items() if value]
+        if options.selects:
+            facts.append(("Non-zero slopes", f"{np.count_nonzero(fit.parameters[1:, target]):,}"))
         return [*facts, ("R-squared", shown(fit.r2)), ("RSS", shown(fit.rss))]
-    test = fit.overall_test
-    return [
-        *facts,
+    test, absorbed = fit.overall_test, fit.estimate.absorbed
+    overall = [
+        (f"F({test.df_restrictions}, {test.df_resid:.15g})", shown(test.f_value)),
+        ("p of F", wording.p_value(np.atleast_1d(test.p_value)[target])),
+    ]
+    if wording.is_mean(fit):
+        return [("Fits", wording.count(fit.n_obs)), *overall]
+    facts += [
         ("Residual df", wording.count(fit.df_resid)),
         ("Residual SD", shown(fit.sigma)),
         ("R-squared", shown(fit.r2)),
         ("Adjusted R-squared", shown(fit.adj_r2)),
-        (f"F({test.df_restrictions}, {test.df_resid:.15g})", shown(test.f_value)),
-        ("p of F", wording.p_value(np.atleast_1d(test.p_value)[target])),
+        *([("Within R-squared", shown(absorbed.within_r2))] if absorbed else []),
+        *overall,
+    ]
+    if fit.estimate.instrumented is not None:
+        return facts  # Two stages maximise no likelihood.
+    return [
+        *facts,
         ("Log-likelihood", shown(fit.log_likelihood, _CRITERION_DIGITS)),
         ("AIC", shown(fit.aic, _CRITERION_DIGITS)),
         ("BIC", shown(fit.bic, _CRITERION_DIGITS)),
@@ -138,6 +162,10 @@ def _notes_on_errors(fit: Statistics, terms: Terms, targets: range) -> list[str]
     unknowable = "the robust variance is zero by construction"
     if len(fit.n_clusters) == 2:
         unknowable = "the two-way variance is negative, or zero by construction"
+    elif wording.is_mean(fit):
+        unknowable = "fewer than two fits determine the coefficient"
+    elif options.cov in ("HC2", "HC3"):
+        unknowable = "the estimate rests on a row of leverage 1"
     causes = {
         "the data do not determine the coefficient": lacking & ~determined,
         unknowable: lacking & determined,
@@ -169,6 +197,10 @@ def _why_no_f(fit: Statistics) -> str:
 def _notes_on_data(fit: Statistics) -> list[str]:
     solution, options = fit.estimate.solution, fit.estimate.options
     notes = []
+    if fit.estimate.instrumented is not None:
+        notes += model_notes.notes_on_instruments(fit.estimate.instrumented)
+    if fit.estimate.absorbed is not None:
+        notes += model_notes.notes_on_effects(fit.estimate.absorbed)
     if solution.dropped:
         notes.append(f"Dropped for missing values: {counted(solution.dropped, 'row')}.")
     if options.weight_type == "frequency":

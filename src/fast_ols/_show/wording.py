@@ -39,6 +39,11 @@ def on_decimal_point(cells: Sequence[str]) -> list[str]:
     return [cell + " " * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]
 
 
+def is_mean(fit: Statistics) -> bool:
+    """Whether this is the mean of many fits, which has no residuals."""
+    return bool(fit.estimate.covariance and fit.estimate.covariance.label)
+
+
 def kind_of_errors(fit: Statistics, *, briefly: bool = False) -> str:
     """`briefly` is for the cell of a table."""
     options, covariance = fit.estimate.options, fit.estimate.covariance
@@ -52,7 +57,7 @@ def kind_of_errors(fit: Statistics, *, briefly: bool = False) -> str:
             return f"{'by' if briefly else 'clustered by'} {' and '.join(map(str, names))}"
         return "clustered" if len(fit.n_clusters) == 1 else "clustered two ways"
     if options.cov == "HAC":
-        method = "Driscoll-Kraay" if options.timed else "Newey-West"
+        method = "Driscoll-Kraay" if covariance and covariance.periods else "Newey-West"
         lags = counted(options.lags or 0, "lag")
         return f"{method}, {lags}" if briefly else f"HAC ({method}), with {lags}"
     return options.cov or "classical"

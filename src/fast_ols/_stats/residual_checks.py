@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._data import frames
+from .._data.batch import Batch
 from .._data.inputs import Data, check_shapes, read_columns
 from .._errors import AccuracyWarning, counted, lacking_columns, listed, warn
 from .._options import check_integer
@@ -37,32 +38,46 @@ def obstacle(fit: Statistics) -> str | None:
     options = fit.estimate.options
     if options.penalised:
         return f"a {options.penalty_name} fit"
+    if fit.estimate.covariance and fit.estimate.covariance.label:
+        return "a mean of fits"
+    if fit.estimate.absorbed is not None:
+        return "a fit with absorbed effects. Write them as categories, such as C(firm)"
+    if fit.estimate.instrumented is not None:
+        return "a fit with instruments. See iv_tests()"
     if not fit.has_errors:
         return "a fit without residual degrees of freedom"
     return None
+
+
+def refuse_unsupported(fit: Statistics, caller: str) -> None:
+    if reason := obstacle(fit):
+        raise ValueError(f"{caller} is not supported for {reason}.")
 
 
 def read_fitted_rows(fit: Statistics, X: Any, y: Any, weights: Any, caller: str) -> Data:
     if y is None and fit.estimate.design is None:
         raise TypeError(f"{caller} needs y as well as X. Only a formula's fit finds y in the data.")
     data = read_rows(fit.estimate, X, y, with_target=True)
-    if weights is None:
-        return data
     if isinstance(weights, str):
-        columns = X if isinstance(X, dict) else frames.wrap(X, "X")
-        names = list(getattr(columns, "columns", columns) or ())
-        if weights not in names:
+        if weights not in (names := _column_names(X)):
             raise lacking_columns("X", [weights], names)
         weights = X[weights]
-    data = data._replace(weights=read_columns(weights, "weights"))
-    check_shapes(data)
+    if weights is not None:
+        data = data._replace(weights=read_columns(weights, "weights"))
+        check_shapes(data)
+    # The fit also left out the rows that lack a cluster.
+    clusters: Any = fit.estimate.covariance and fit.estimate.covariance.cluster_names
+    if fit.estimate.solution.dropped and clusters and set(clusters) <= set(_column_names(X)):
+        return Batch.of(data, "drop", cluster=[X[name] for name in clusters]).data
     return data
+
+
+def _column_names(X: Any) -> list[str]:
+    return list(X if isinstance(X, dict) else getattr(frames.wrap(X, "X"), "columns", ()))
 
 
 @contextmanager
 def _reading(fit: Statistics, data: Data, caller: str) -> Iterator[None]:
-    if reason := obstacle(fit):
-        raise ValueError(f"{caller} is not supported for {reason}.")
     try:
         with data.explaining():
             yield
@@ -112,7 +127,7 @@ def residual_tests(fit: Statistics, data: Data, lags: int | None) -> dict[str, A
         lags = max(1, min(_DEFAULT_LAGS, solution.rows // _ROWS_PER_LAG, most))
     else:
         check_integer("lags", lags, 1)
-        if lags > most and not obstacle(fit):
+        if lags > most:
             raise ValueError(f"lags is {lags:,}, but this fit has room for {max(most, 0):,}.")
     with _reading(fit, data, "diagnostics"):
         results = [
