@@ -36,6 +36,7 @@ def of_pandas(column: Any) -> Codes:
     # pandas can sort labels of mixed types, but then makes a second array of codes.
     may_be_mixed = pd.api.types.is_object_dtype(dtype)
     codes, labels = pd.factorize(column, sort=may_be_mixed)
+    codes = codes.astype(np.min_scalar_type(-len(labels) - 1))
     return Codes(codes, labels.tolist(), "sorted" if may_be_mixed else "none", all_occur=True)
 
 

@@ -1,6 +1,7 @@
 """Decides which rows a formula uses, while its factors are evaluated."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -93,7 +94,8 @@ class Rows:
         def attempt(used: Any) -> Any:
             """The rows that are used once the transforms have learned from these."""
             self.values |= {text: compute(text, lambda: used) for text in waiting}
-            return self.used() if self.drops else used
+            gaps = (self.values[text].missing(_ALL) for text in waiting)
+            return first & ~reduce(np.logical_or, gaps) if self.drops else used
 
         if not (waiting := self.start(texts, compute)):
             return
