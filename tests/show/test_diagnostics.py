@@ -243,3 +243,14 @@ def test_rows_that_lack_a_cluster_are_nan(rng):
     table = fast_ols.fit_formula("y ~ x", data, cluster="firm", missing="drop").influence(data)
     assert table.loc[0].isna().all()
     assert_allclose(table[1:], peer_influence(sm.add_constant(X[1:, 0]), y[1:]))
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_an_intercept_alone(rng, weights):
+    data = pd.DataFrame({"y": rng.normal(size=200), "w": 3.0})
+    fit = fast_ols.fit_formula("y ~ 1", data, weights=weights)
+    with pytest.warns(fast_ols.AccuracyWarning, match="'Breusch-Pagan', 'RESET'"):
+        table = fit.diagnostics(data, weights=weights)
+    peer = sm.OLS(data.y, np.ones(200)).fit()
+    assert table.statistic[2] == pytest.approx(diagnostic.acorr_breusch_godfrey(peer)[0])
+    assert_allclose(fit.influence(data, weights=weights), peer_influence(np.ones(200), data.y))

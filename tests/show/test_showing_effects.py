@@ -63,3 +63,14 @@ def test_residual_checks_are_refused(data, terms, cause):
     for check in (fit.diagnostics, fit.influence):
         with pytest.raises(ValueError, match=cause):
             check(data)
+
+
+def test_a_mean_of_fits_shows_no_residual_statistics(data):
+    mean = fast_ols.fit_formula("y ~ x + z", data, groups="year").mean()
+    text = flowing(mean.summary()) + flowing(fast_ols.compare(mean))
+    assert "Fama-MacBeth" in text
+    assert "Observations 5 fits" in text
+    assert "NaN" not in text
+    assert_allclose(mean.anova().p_value, mean.p_values)
+    with pytest.raises(ValueError, match="mean of fits"):
+        mean.influence(data)

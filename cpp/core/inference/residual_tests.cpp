@@ -47,9 +47,10 @@ class Derived : public ComputedColumns {
 };
 
 template <class Cell>
-void add_derived(Table& table, Role role, Index columns, Cell cell,
+void add_derived(Table& table, const RowValues& values, Role role, Index columns, Cell cell,
                  double unit = kStoredDoubleUnit) {
-  table.add_computed(role, std::make_shared<Derived<Cell>>(table.rows(), columns, unit, cell));
+  table.add_computed(role,
+                     std::make_shared<Derived<Cell>>(values.fitted.rows, columns, unit, cell));
 }
 
 RowValues read_values(const FittedRows& rows, Index lags) {
@@ -180,9 +181,10 @@ Moments sum_rows(const FittedRows& rows, const Table& table) {
 }
 
 void add_squares(Table& table, const FittedRows& rows, const RowValues& values) {
-  add_derived(table, Role::target, 1, [&values, frequency = rows.frequency()](Index row, Index) {
-    return square(observed_residual(values, row, frequency));
-  });
+  add_derived(table, values, Role::target, 1,
+              [&values, frequency = rows.frequency()](Index row, Index) {
+                return square(observed_residual(values, row, frequency));
+              });
 }
 
 // The columns are X, the fitted values' square and cube, and the lags. The targets are the
@@ -190,7 +192,7 @@ void add_squares(Table& table, const FittedRows& rows, const RowValues& values) 
 Moments sum_weighted(const FittedRows& rows, const RowValues& values, bool with_squares) {
   Table table = with_features_of(rows);
   add_derived(
-      table, Role::feature, 2,
+      table, values, Role::feature, 2,
       [&](Index row, Index j) {
         const double fitted = values.fitted(row);
         return square(fitted) * (j ? fitted : 1);
@@ -203,7 +205,7 @@ Moments sum_weighted(const FittedRows& rows, const RowValues& values, bool with_
       return table.add_matrix(
           role, {&values.residuals(values.lags - first), nullptr, table.rows(), count, -1});
     }
-    add_derived(table, role, count, [&values, first](Index row, Index j) {
+    add_derived(table, values, role, count, [&values, first](Index row, Index j) {
       return values.roots(row) > 0 ? values.residual(row, first + j) / values.roots(row) : 0;
     });
   };
@@ -211,7 +213,7 @@ Moments sum_weighted(const FittedRows& rows, const RowValues& values, bool with_
   add_lags(Role::target, 0, 1);
   if (with_squares) add_squares(table, rows, values);
   if (!values.roots.empty())
-    add_derived(table, Role::weight, 1,
+    add_derived(table, values, Role::weight, 1,
                 [&](Index row, Index) { return square(values.roots(row)); });
   return sum_rows(rows, table);
 }
@@ -220,7 +222,8 @@ Moments sum_weighted(const FittedRows& rows, const RowValues& values, bool with_
 Moments sum_unweighted(const FittedRows& rows, const RowValues& values) {
   Table table = with_features_of(rows);
   add_squares(table, rows, values);
-  add_derived(table, Role::weight, 1, [&](Index row, Index) { return copies(values, row, false); });
+  add_derived(table, values, Role::weight, 1,
+              [&](Index row, Index) { return copies(values, row, false); });
   return sum_rows(rows, table);
 }
 

@@ -164,7 +164,7 @@ def _facts(
     if any(absorbed):
         within = zip(absorbed, columns, strict=True)
         rows.append(["Within R-squared", *(shown(a.within_r2, c) if a else "" for a, c in within)])
-    return rows
+    return [row for row in rows if any(row[1:])]
 
 
 def compare_columns(
