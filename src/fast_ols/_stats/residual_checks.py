@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._data import frames
 from .._data.batch import Batch
-from .._data.inputs import Data, check_shapes, read_columns
+from .._data.inputs import Data, check_aligned, check_width, read_columns
 from .._errors import AccuracyWarning, counted, lacking_columns, listed, warn
 from .._options import check_integer
 from .._types import Array
@@ -63,8 +63,10 @@ def read_fitted_rows(fit: Statistics, X: Any, y: Any, weights: Any, caller: str)
             raise lacking_columns("X", [weights], names)
         weights = X[weights]
     if weights is not None:
-        data = data._replace(weights=read_columns(weights, "weights"))
-        check_shapes(data)
+        columns = read_columns(weights, "weights")
+        data = data._replace(weights=columns)
+        check_aligned(data.named())
+        check_width(columns, "weights", 1)
     # The fit also left out the rows that lack a cluster.
     clusters: Any = fit.estimate.covariance and fit.estimate.covariance.cluster_names
     if fit.estimate.solution.dropped and clusters and set(clusters) <= set(_column_names(X)):
