@@ -2,7 +2,9 @@
 
 #include <stdexcept>
 
+#include "core/data/sparse_columns.hpp"
 #include "core/fit/forecast.hpp"
+#include "core/sums/sparse_products.hpp"
 
 namespace fast_ols {
 namespace {
@@ -15,14 +17,21 @@ constexpr Index kFeaturesPerTarget = 16;
 constexpr int kMostRepeats = 3;
 // The offsets of a rough centre add to `error_growth` in proportion to the number of features.
 constexpr Index kFewestFinelyCentred = 256;
+// Beside many categories, fewer dense columns gain too little to risk a second pass.
+constexpr Index kFewestDenseInFloat64 = 24;
 
 Precision lowest_precision(const Problem& problem) {
   const Table& table = problem.table;
   const Index n = problem.rows.count, p = table.features();
   const bool small = n * table.columns() <= kAlwaysExtendedCells;
   if (problem.reading.effort == Effort::extended || small || n <= p) return Precision::extended;
-  // Sums that skip the zeros cost little more in extended precision.
-  if (!table.sparse_features().empty()) return Precision::extended;
+  if (has_many_slots(table)) {
+    // Sums that skip the zeros are extended anyway. Only many dense columns gain from float64.
+    Index dense = p;
+    for (const auto& run : table.sparse_features()) dense -= run.second->columns();
+    const bool gains = dense >= kFewestDenseInFloat64 && n * dense * dense / p >= p * p;
+    return gains ? Precision::float64 : Precision::extended;
+  }
   const bool pays = p >= kMixedFeaturesPerLane * kernels().lanes && n >= 4 * p;
   if (!problem.has_few_targets() || !pays) return Precision::float64;
   bool narrow = true;

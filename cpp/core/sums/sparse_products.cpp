@@ -220,8 +220,17 @@ class Assembly {
 
 }  // namespace
 
+bool has_many_slots(const Table& table) {
+  // A run's entries cost about as much as this many more columns in a float64 panel.
+  constexpr Index kColumnsPerRun = 8, kColumnsForAll = 12;
+  Index excess = -kColumnsForAll;
+  for (const auto& run : table.sparse_features()) excess += run.second->slots() - kColumnsPerRun;
+  return excess > 0;
+}
+
 bool suits_sparse_products(const Table& table, const Plan& plan) {
-  return !table.sparse_features().empty() && !plan.scaling.is_scaled();
+  return !table.sparse_features().empty() && !plan.scaling.is_scaled() &&
+         (plan.precision == Precision::extended || has_many_slots(table));
 }
 
 Sums sparse_products(const Table& table, Rows rows, const Plan& plan, Workers& workers) {

@@ -5,6 +5,9 @@
 
 namespace fast_ols {
 
+// Whether the sparse columns are so many that it pays to skip their zeros at any precision.
+bool has_many_slots(const Table& table);
+
 // Sparse columns are not scaled, so data of extreme size are read as dense panels.
 bool suits_sparse_products(const Table& table, const Plan& plan);
 
