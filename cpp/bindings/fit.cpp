@@ -153,10 +153,6 @@ void register_solution(py::module_& module) {
            [](S s) {
              return per_target(s, [&](Index t) { return s.by_target(Solution::kRss, t); });
            })
-      .def("scaled_tss",
-           [](S s) {
-             return per_target(s, [&](Index t) { return s.by_target(Solution::kTotalSquare, t); });
-           })
       .def("exponents", [](S s) { return to_array(s.scaling.exponent); })
       .def("status",
            [](S s) {

@@ -1,4 +1,4 @@
-"""Least squares that is faster than the normal equations and more accurate than QR."""
+"""Least squares that is faster than the normal equations, and stays accurate on hard data."""
 
 from . import _old_names  # noqa: F401
 from ._api.accumulator import Accumulator

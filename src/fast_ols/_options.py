@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any, get_args
 
@@ -36,7 +36,7 @@ def check_penalty(name: str, value: Any) -> None:
         raise ValueError(f"{name} must be finite and not negative, not {value}.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     intercept: bool = True
     weight_type: WeightType = "analytic"
@@ -127,22 +127,23 @@ class Options:
         """With these, a row that has a missing value is predicted as NaN."""
         return replace(self, missing="drop")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Options, tuple(getattr(self, field.name) for field in fields(self))
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the core's settings, which cannot be pickled."""
+        return asdict(self)
 
 
 _cached_options = lru_cache(maxsize=64, typed=True)(Options)
 
 
-def to_options(*values: Any, **named: Any) -> Options:
+def to_options(**named: Any) -> Options:
     """`Options(...)`, cached, since checking them takes as long as a small fit."""
     try:
-        return _cached_options(*values, **named)
+        return _cached_options(**named)
     except TypeError:  # An unhashable value gets its own message.
-        return Options(*values, **named)
+        return Options(**named)
 
 
-def refuse_ridge(options: Options) -> None:
+def refuse_penalised(options: Options) -> None:
     if options.penalised:
         plain = {"ridge": 0, "lasso": 0, "positive": False}
         remedy = " and ".join(

@@ -1,5 +1,6 @@
 """Saved and pickled state: files of every version, atomic saves, and files that are refused."""
 
+import io
 import json
 import os
 import pickle
@@ -16,6 +17,7 @@ import fast_ols
 from fast_ols import Accumulator, _saved
 
 every_version = pytest.mark.parametrize("version", range(1, _saved.VERSION + 1))
+since_version_2 = pytest.mark.parametrize("version", range(2, _saved.VERSION + 1))
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 
 
@@ -37,16 +39,23 @@ def rewrite(path, header=(), **arrays):
         np.savez(file, **{name: value for name, value in members.items() if value is not None})
 
 
-def assert_same_results(ours, expected, tolerance=1e-9):
+def assert_same_results(ours, expected, tolerance=1e-9, but=()):
     """Every public attribute, or its refusal."""
-    for name in (name for name in dir(fast_ols.Fit) if not name.startswith("_")):
+    for name in (
+        name for name in dir(fast_ols.Fit) if not name.startswith("_") and name not in but
+    ):
         try:
             value = getattr(expected, name)
         except ValueError:
             with pytest.raises(ValueError, match=r"\w"):
                 getattr(ours, name)
             continue
-        if np.asarray(value).dtype.kind == "f":
+        if name == "effects":
+            assert list(ours.effects) == list(value)
+            for kept, fresh in zip(ours.effects.values(), value.values(), strict=True):
+                np.testing.assert_array_equal(kept.levels, fresh.levels)
+                np.testing.assert_allclose(kept.values, fresh.values, tolerance)
+        elif np.asarray(value).dtype.kind == "f":
             np.testing.assert_allclose(getattr(ours, name), value, tolerance, 1e-12, err_msg=name)
         elif not callable(value):
             assert getattr(ours, name) == value, name
@@ -59,11 +68,67 @@ def test_a_kept_fit_opens_whole(version, name):
     kept, fresh = unpickled(f"fit_{name}", version), make()
     # Version 1 computed a formula's float32 columns in float32, and its fits still do.
     tolerance = 1e-5 if (version, name) == (1, "formula") else 1e-9
-    assert_same_results(kept, fresh, tolerance)
+    # With fewer rows than columns, it saved another condition number.
+    assert_same_results(kept, fresh, tolerance, ["condition"] * ((version, name) == (1, "wide")))
     np.testing.assert_allclose(kept.predict(rows), fresh.predict(rows), tolerance, 1e-12)
     if name not in ("ridge", "wide"):
         np.testing.assert_allclose(kept.interval(rows), fresh.interval(rows), tolerance, 1e-12)
+    # Nor did it save the names of the cluster variables.
+    if name not in ("ridge", "wide") and (version, name) != (1, "clustered"):
         assert str(kept.summary()) == str(fresh.summary())
+
+
+@since_version_2
+@pytest.mark.parametrize("name", cases.FITS_SINCE_2)
+def test_a_kept_fit_of_a_newer_kind_opens_whole(version, name):
+    make, rows = cases.FITS_SINCE_2[name]
+    kept, fresh = unpickled(f"fit_{name}", version), make()
+    assert_same_results(kept, fresh)
+    np.testing.assert_allclose(kept.predict(rows), fresh.predict(rows), 1e-9)
+    assert str(kept.summary()) == str(fresh.summary())
+
+
+@since_version_2
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [
+        ("path", lambda path: [*path.cv_error, *path.coef.flat, *path.best.predict(X)]),
+        ("fits_formula", lambda fits: fits.predict(DATA)),
+        (
+            "accumulator_categories",
+            lambda total: total.update(cases.CODED[["a", "firm"]][:9], Y[:9]).fit().coef,
+        ),
+        ("estimator_cv", lambda model: [model.alpha_, *model.predict(X)]),
+    ],
+)
+def test_other_kept_objects_open_whole(version, name, numbers):
+    np.testing.assert_allclose(numbers(unpickled(name, version)), numbers(PICKLED[name]()), 1e-9)
+
+
+def test_version_1_opens_in_an_interpreter_that_has_imported_nothing(run_python):
+    code = """
+        import os, pathlib, pickle
+        for path in sorted(pathlib.Path(os.environ["SAVED"]).glob("[af]*.pickle")):
+            print(type(pickle.loads(path.read_bytes())).__name__)
+    """
+    printed = run_python(code, SAVED=str(FOLDER / "version1")).split()
+    assert printed == ["Accumulator"] + ["Fit"] * len(FITS) + ["Fits"] * len(MANY)
+
+
+@pytest.mark.parametrize("name", PICKLED)
+def test_a_pickle_names_only_public_classes(name):
+    named = set()
+
+    class Listing(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(module)
+            return super().find_class(module, name)
+
+    Listing(io.BytesIO(pickle.dumps(PICKLED[name]()))).load()
+    ours = {module for module in named if module.startswith("fast_ols")}
+    assert ours
+    assert ours <= {"fast_ols", "fast_ols.sklearn"}
 
 
 @every_version
@@ -98,18 +163,21 @@ def test_a_kept_estimator_takes_more_rows(version):
     np.testing.assert_allclose(kept.partial_fit(X, -Y).coef_, 0, atol=1e-9)
 
 
-def keys_of(state):
-    if not isinstance(state, dict):
-        return np.shape(state) if isinstance(state, np.ndarray) else None
-    return {key: keys_of(value) for key, value in state.items()}
+def outline(state):
+    """Every key and shape, at any depth."""
+    if isinstance(state, dict):
+        return {key: outline(value) for key, value in state.items()}
+    if isinstance(state, list | tuple):
+        return [outline(value) for value in state]
+    return np.shape(state) if isinstance(state, np.ndarray) else type(state)
 
 
-@pytest.mark.parametrize("name", [name for name in PICKLED if name != "estimator"])
+@pytest.mark.parametrize("name", [name for name in PICKLED if "estimator" not in name])
 def test_the_format_changes_only_with_its_version(name, monkeypatch):
     fresh, states = PICKLED[name](), []
     monkeypatch.setattr(type(fresh), "__setstate__", lambda _, state: states.append(state))
     unpickled(name, _saved.VERSION)
-    assert keys_of(states[0]) == keys_of(fresh.__getstate__())
+    assert outline(states[0]) == outline(fresh.__getstate__())
 
 
 @pytest.mark.parametrize("kind", ["collinear", "offset", "units"])

@@ -9,7 +9,7 @@ import pandas as pd
 
 import fast_ols
 from fast_ols import _saved
-from fast_ols.sklearn import Ridge
+from fast_ols.sklearn import LassoCV, Ridge
 
 FOLDER = Path(__file__).parents[1] / "saved"
 
@@ -72,8 +72,26 @@ MANY = {
         X.values[:, :2], DATA.y.values, 30, times=np.arange(60), groups=DATA.year.values
     ),
 }
-PICKLED = {"accumulator": accumulator, "estimator": estimator}
-PICKLED |= {f"fit_{name}": make for name, (make, _) in FITS.items()}
+CODED = DATA.astype({"firm": "category"})
+# What version 1 could not make.
+FITS_SINCE_2 = {
+    "categories": (lambda: fast_ols.fit(CODED[["a", "firm"]], DATA.y, cov="HC1"), CODED),
+    "absorbed": (
+        lambda: fast_ols.fit_formula("y ~ a + b | firm + year", DATA, cluster="firm"),
+        DATA,
+    ),
+    "instrumented": (lambda: fast_ols.fit_formula("y ~ b + [a ~ z + c]", DATA), DATA),
+    "lasso": (lambda: fast_ols.fit(X, DATA.y, lasso=40), DATA),
+    "mean": (lambda: fast_ols.fit_groups(X, DATA.y, DATA.year).mean(), DATA),
+}
+OTHERS_SINCE_2 = {
+    "path": lambda: fast_ols.fit_path(X, DATA.y, lasso=[40, 4, 0], folds=DATA.year),
+    "fits_formula": lambda: fast_ols.fit_formula("y ~ a + firm", DATA, groups="year"),
+    "accumulator_categories": lambda: fast_ols.Accumulator().update(CODED[["a", "firm"]], Y),
+    "estimator_cv": lambda: LassoCV(alphas=[1, 0.1], cv=3).fit(X, DATA.y),
+}
+PICKLED = {"accumulator": accumulator, "estimator": estimator, **OTHERS_SINCE_2}
+PICKLED |= {f"fit_{name}": make for name, (make, _) in (FITS | FITS_SINCE_2).items()}
 PICKLED |= {f"fits_{name}": make for name, make in MANY.items()}
 
 if __name__ == "__main__":

@@ -18,8 +18,6 @@ from .sparse import columns_block
 from .stored_index import stored_index
 
 _LIBRARIES = ("pandas.", "polars.", "pyarrow.")
-# What pandas infers of an object column that holds only numbers of one kind.
-NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
 @lru_cache

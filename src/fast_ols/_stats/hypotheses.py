@@ -8,7 +8,7 @@ import numpy as np
 from .._data import frames
 from .._data.inputs import to_numbers
 from .._errors import RankWarning, listed, warn
-from .._options import refuse_ridge
+from .._options import refuse_penalised
 from .._types import Array, PerTarget
 from .distributions import t_critical, t_p_values, t_statistics
 from .estimate import Status
@@ -100,13 +100,13 @@ def _to_matrix(fit: Statistics, terms: Terms, given: Any, *, whole_terms: bool) 
 
 
 def wald_test(fit: Statistics, terms: Terms, restrictions: Any, values: Any) -> WaldTest:
-    refuse_ridge(fit.estimate.options)
+    refuse_penalised(fit.estimate.options)
     return fit.wald_test(_to_matrix(fit, terms, restrictions, whole_terms=True), values)
 
 
 def contrast(fit: Statistics, terms: Terms, factors: Any, alpha: float) -> Coefficient:
     """Each field has a column for each target, and a row for each combination if there are many."""
-    refuse_ridge(fit.estimate.options)
+    refuse_penalised(fit.estimate.options)
     matrix = _to_matrix(fit, terms, factors, whole_terms=False)
     rows = read_matrix(matrix, "factors", len(fit.estimate.names), fit.estimate.options.intercept)
     if not rows.any(axis=1).all():
@@ -149,7 +149,7 @@ def _type_two_test(fit: Statistics, own: list[int], above: list[int]) -> tuple[A
 
 def anova(fit: Statistics, terms: Terms) -> dict[str, Array]:
     """Columns of a table, each with a row for each term and a column for each target."""
-    refuse_ridge(fit.estimate.options)
+    refuse_penalised(fit.estimate.options)
     listing = list(terms.of_slopes.values())
     independent = {term.name: _independent(fit, term) for term in listing}
     status = fit.estimate.solution.status()

@@ -14,7 +14,7 @@ from .._data.keys import Keys
 from .._data.typed import TypedColumn
 from .._formulas.design import FormulaDesign
 from .._lazy import lazy
-from .._options import Options, refuse_ridge
+from .._options import Options, refuse_penalised
 from .._types import Array
 from .distributions import interval_ends, t_critical, t_p_values, t_statistics
 
@@ -190,7 +190,7 @@ class ManyEstimates:
         return not self.options.penalised and not self.rows.decays
 
     def refuse_without_errors(self) -> None:
-        refuse_ridge(self.options)
+        refuse_penalised(self.options)
         if self.rows.decays:
             raise ValueError(
                 "A fit with halflife has no standard errors, tests or intervals: decay weights "

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _core
 from .._data.inputs import Data, check_aligned, read_columns, to_numbers
 from .._lazy import lazy
-from .._options import check_choice, refuse_ridge
+from .._options import check_choice, refuse_penalised
 from .._types import Array
 from .distributions import interval_ends, t_critical, t_p_values, t_statistics
 from .estimable import undetermined_rows, warn_of_rows
@@ -29,6 +29,10 @@ class Statistics:
         self._robust = estimate.covariance
         counts = self._solution.counts(self._options.settings)
         self.n_obs, self.rank, self.df_resid = (_whole(count) for count in counts)
+        # A mean of fits has parameters and their covariance, but no rows.
+        self._is_given = self._robust is not None and self._robust.freedoms is not None
+        if self._is_given:
+            self.df_resid = _whole(self.df_tests)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For the tasks of Dask."""
@@ -52,7 +56,7 @@ class Statistics:
 
     @lazy
     def log_likelihood(self) -> Array:
-        refuse_ridge(self._options)
+        refuse_penalised(self._options)
         return self._solution.log_likelihood(self._options.settings)
 
     @property
@@ -65,6 +69,8 @@ class Statistics:
 
     @lazy
     def condition(self) -> float:
+        if self._is_given:
+            return np.nan
         return _core.condition_number(self._solution, self._options.settings)
 
     @lazy
@@ -75,8 +81,7 @@ class Statistics:
 
     @property
     def has_errors(self) -> bool:
-        is_given = self._robust is not None and self._robust.freedoms is not None
-        return is_given or (self.df_resid > 0 and not self._solution.through_rows)
+        return self._is_given or (self.df_resid > 0 and not self._solution.through_rows)
 
     @lazy
     def basis(self) -> _core.Inference:
@@ -118,7 +123,7 @@ class Statistics:
 
     @lazy
     def stderr(self) -> Array:
-        refuse_ridge(self._options)
+        refuse_penalised(self._options)
         if not self.has_errors:
             return np.full(self.parameters.shape, np.nan)
         return self.basis.errors(self._robust)
@@ -146,8 +151,8 @@ class Statistics:
 
     @lazy
     def vif(self) -> Array:
-        refuse_ridge(self._options)
-        if not self.has_errors:
+        refuse_penalised(self._options)
+        if self._is_given or not self.has_errors:
             return np.full(self._solution.features, np.nan)
         return self.basis.inflation_factors()
 
@@ -167,7 +172,7 @@ class Statistics:
 
     @lazy
     def overall_test(self) -> WaldTest:
-        refuse_ridge(self._options)
+        refuse_penalised(self._options)
         solution = self._solution
         count = min(self.rank, solution.rank + self._options.intercept) - solution.holds_constant
         return self._f_test(
@@ -190,14 +195,14 @@ class Statistics:
 
     def combinations(self, matrix: Array) -> tuple[Array, Array]:
         """Their estimates and errors. `matrix` has a column for each parameter."""
-        refuse_ridge(self._options)
+        refuse_penalised(self._options)
         estimates = self._combined(matrix)
         if not self.has_errors:
             return estimates, np.full_like(estimates, np.nan)
         return estimates, self.basis.errors_of(self._robust, self._check_determined(matrix))
 
     def wald_test(self, restrictions: Any, values: Any = 0.0) -> WaldTest:
-        refuse_ridge(self._options)
+        refuse_penalised(self._options)
         names, intercept = self.estimate.names, self._options.intercept
         matrix, wanted = read_restrictions(restrictions, values, names, intercept)
         if self.has_errors:
@@ -208,7 +213,7 @@ class Statistics:
         return self._f_test(len(matrix), self.basis.wald(self._robust, matrix, gaps))
 
     def interval(self, data: Data, kind: str, alpha: float, weights: Any) -> Array:
-        refuse_ridge(self._options)
+        refuse_penalised(self._options)
         check_choice("kind", kind, ("confidence", "prediction"))
         critical = t_critical(alpha, self.df_tests)
         centre = evaluate(self.estimate, data, any_row=True).reshape(
