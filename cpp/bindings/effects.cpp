@@ -18,12 +18,8 @@ void require(bool holds, const char* complaint) {
 }
 
 void check_codes(const Codes& codes, Index rows, Index levels) {
-  std::uint32_t largest = 0;
-  const std::int32_t* data = codes.data();
-  for (Index i = 0, size = codes.size(); i < size; ++i) {
-    largest |= static_cast<std::uint32_t>(data[i]) >= static_cast<std::uint32_t>(levels);
-  }
-  require(codes.size() == rows && !largest, "the codes do not fit the rows and levels");
+  require(codes.size() == rows && AbsorbedFactor{codes.data(), levels}.has_valid_codes(rows),
+          "the codes do not fit the rows and levels");
 }
 
 // Factors with the arrays that hold their codes.
@@ -162,10 +158,8 @@ void register_graph(py::module_& module) {
            [](G graph) {
              py::list result;
              for (Index f = 0; f < graph.factors().count(); ++f) {
-               const std::vector<double>& weights = graph.level_weights(f);
-               Flags flags(std::ssize(weights));
-               std::transform(weights.begin(), weights.end(), flags.mutable_data(),
-                              [](double w) { return w > 0; });
+               Flags flags(graph.factors()[f].levels);
+               graph.mark_in_use(f, flags.mutable_data());
                result.append(flags);
              }
              return result;
@@ -279,22 +273,17 @@ void register_absorption(py::module_& module) {
              check_places(self, solution, columns);
              return self.suits(solution, columns);
            })
-      .def("effects_of",
-           [](A self, const Solution& solution, const std::vector<Index>& columns) {
-             check_places(self, solution, columns);
-             py::list result;
-             for (const Matrix& effects : self.effects_of(solution, columns)) {
-               result.append(effects.lo ? to_exact_array(effects)
-                                        : to_array(effects)
-                                              .reshape({effects.rows, effects.columns, Index{1}})
-                                              .cast<py::array_t<double>>());
-             }
-             return result;
-           })
       .def("with_effects", [](A self, const Solution& solution, const std::vector<Index>& columns,
                               Index parameters) {
         check_places(self, solution, columns);
-        return self.with_effects(solution, columns, parameters);
+        const Absorption::WholeFit whole = self.with_effects(solution, columns, parameters);
+        py::list arrays;
+        for (const Matrix& effects : whole.effects) {
+          const std::vector<Index> shape{effects.rows, effects.columns, 1};
+          arrays.append(effects.lo ? py::array(to_exact_array(effects))
+                                   : to_array(effects).reshape(shape));
+        }
+        return py::make_tuple(whole.solution, arrays);
       });
 }
 

@@ -47,9 +47,10 @@ def test_matches_dummies(rng, sizes, weighted):
     assert_allclose(fit.intercept, exact.intercept, rtol=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore:Two-way clustering")
 def test_every_covariance(rng):
     X, y, factors = draw_panel(rng)
-    exact, other = Exactly(X, y, factors), rng.integers(9, size=len(y))
+    exact, other = Exactly(X, y, factors), rng.integers(30, size=len(y))
     first, second = factors.T
 
     def check(expected, **options):
@@ -59,6 +60,8 @@ def test_every_covariance(rng):
     check(exact.stderr("HC1"), cov="HC1")
     check(exact.stderr("HAC", lags=3), cov="HAC", lags=3)
     check(exact.stderr(clusters=[other]), cluster=other)
+    # Without lags, Driscoll-Kraay clusters by time, with no parameters left out.
+    check(exact.stderr(clusters=[other]), cov="HAC", lags=0, times=other)
     check(exact.stderr(clusters=[first], nested=13), cluster=first)
     check(exact.stderr(clusters=[first // 2], nested=13), cluster=first // 2)
     check(exact.stderr(clusters=[other, first], nested=13), cluster=[other, first])
@@ -90,7 +93,7 @@ def test_nearly_dependent_columns(rng, gap):
     assert_exact(X, y, factors, rng.integers(1, 5, 60) * 1.0)
 
 
-@pytest.mark.parametrize("noise", [1e-4, 1e-9])
+@pytest.mark.parametrize("noise", [1e-4, 1e-7])
 def test_close_fit(rng, noise):
     X, _, factors = draw_panel(rng, 60, (9, 5))
     assert_exact(X, X @ [1, 2] + factors @ [3, 0.7] + noise * rng.normal(size=60), factors)

@@ -116,6 +116,14 @@ def test_streams_that_cannot_serve(frame):
         fast_ols.fit_stream([frame, frame.astype({"year": str})], y="y", x=X_NAMES, absorb=FACTORS)
 
 
+def test_an_empty_cell_cannot_be_predicted(frame, rng):
+    frame["g"], frame["h"] = rng.choice(list("pq"), (2, len(frame)))
+    seen = (frame["g"] == "q") | (frame["h"] == "q")
+    with pytest.warns(fast_ols.RankWarning):
+        fit = fast_ols.fit_formula("y ~ a + g * h | year", frame[seen])
+    assert_array_equal(np.isfinite(fit.predict(frame, errors="nan")), seen)
+
+
 def test_dask(frame):
     fit = in_memory(dd.from_pandas(frame, npartitions=5), cluster="firm", weights="w")
     assert_same_effects(fit, in_memory(frame, cluster="firm", weights="w"))

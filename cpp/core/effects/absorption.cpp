@@ -181,13 +181,12 @@ std::vector<Matrix> Absorption::effects_of(const Solution& solution,
         }
       }
     }
-    normalise(effects, t);
   }
   return effects;
 }
 
-Solution Absorption::with_effects(Solution solution, const std::vector<Index>& columns,
-                                  Index parameters) const {
+Absorption::WholeFit Absorption::with_effects(Solution solution, const std::vector<Index>& columns,
+                                              Index parameters) const {
   solution.absorbed = parameters - 1;
   solution.by_target = Matrix::copy_of(solution.by_target, Digits::extended);
   // As many rows as parameters are fitted exactly. More factors' parameters may be overcounted.
@@ -201,10 +200,24 @@ Solution Absorption::with_effects(Solution solution, const std::vector<Index>& c
     solution.by_target.set(Solution::kTotalSquare, t,
                            extended(square(deviation) * solution.weight));
   }
-  return solution;
+  std::vector<Matrix> effects = effects_of(solution, columns);
+  const Index p = solution.features();
+  // The means were rounded, and large slopes would show that in every residual.
+  const auto offset = [&](Index j) {
+    const Extended own = exact_sum(effects_.mean[columns[j]], -effects_.centre[columns[j]]);
+    return times_two_to(own, -solution.scaling.exponent[j]);
+  };
+  for (Index t = 0; t < solution.targets(); ++t) {
+    Extended level =
+        solution.by_target.get(Solution::kLevel, t) - offset(p + t) +
+        extended(times_two_to(normalise(effects, t), -solution.scaling.exponent[p + t]));
+    for (Index j = 0; j < p; ++j) level = level + solution.coef.get(j, t) * offset(j);
+    solution.by_target.set(Solution::kLevel, t, level);
+  }
+  return {std::move(solution), std::move(effects)};
 }
 
-void Absorption::normalise(const std::vector<Matrix>& effects, Index target) const {
+double Absorption::normalise(const std::vector<Matrix>& effects, Index target) const {
   const auto component = [](const std::vector<std::int32_t>& of_level, Index level) {
     return of_level.empty() ? 0 : of_level[level];
   };
@@ -232,7 +245,7 @@ void Absorption::normalise(const std::vector<Matrix>& effects, Index target) con
     const Components& pair = graph_.components(0, f);
     add(0, pair.of_first, take_means(f, pair.of_second, pair.count), 1);
   }
-  take_means(0, {}, 1);
+  return take_means(0, {}, 1)[0];
 }
 
 }  // namespace fast_ols

@@ -30,14 +30,15 @@ class Absorption {
   // Whether a fit of those keeps its promises. `columns` finds its features and targets here.
   bool suits(const Solution& solution, const std::vector<Index>& columns) const;
 
-  // The effects of each target in such a fit: a matrix for each factor, with a row for each level.
-  // The first has mean zero, and each other has that in each component that it forms with the
-  // first.
-  std::vector<Matrix> effects_of(const Solution& solution, const std::vector<Index>& columns) const;
+  struct WholeFit {
+    Solution solution;
+    // A matrix for each factor, with a row for each level and a column for each target. The first
+    // has mean zero, and each other has that in each component that it forms with the first.
+    std::vector<Matrix> effects;
+  };
 
-  // The same fit as one of the whole model, whose effects hold so many parameters with the
-  // constant.
-  Solution with_effects(Solution solution, const std::vector<Index>& columns,
+  // Such a fit as one of the whole model, whose effects hold so many parameters with the constant.
+  WholeFit with_effects(Solution solution, const std::vector<Index>& columns,
                         Index parameters) const;
 
  private:
@@ -52,7 +53,9 @@ class Absorption {
   bool find_means(const LevelSums& sums);
   std::vector<double> sizes_of_corrections(const LevelTable& sums) const;
   bool is_settled() const;
-  void normalise(const std::vector<Matrix>& effects, Index target) const;
+  std::vector<Matrix> effects_of(const Solution& solution, const std::vector<Index>& columns) const;
+  // Returns the constant that it took out.
+  double normalise(const std::vector<Matrix>& effects, Index target) const;
 
   const LevelGraph& graph_;
   LevelSolver solver_;

@@ -5,6 +5,9 @@
 namespace fast_ols {
 namespace {
 
+// Grids and rings stay below this least degree until few nodes are left.
+constexpr Index kDenseDegree = 64, kFewestCoreNodes = 512;
+
 // Gives out nodes by their degree when they were last put in. Beyond a limit the order hardly
 // matters.
 class DegreeQueue {
@@ -160,7 +163,7 @@ void WeightedGraph::settle(Workers& workers) {
   }
 }
 
-ApproximateCholesky::ApproximateCholesky(WeightedGraph graph, Workers& workers) {
+ApproximateCholesky::ApproximateCholesky(WeightedGraph graph, bool thorough, Workers& workers) {
   graph.settle(workers);
   const auto ground = static_cast<std::int32_t>(graph.nodes_.size() - 1);
   const auto degree = [&](std::int32_t node) { return graph.nodes_[node].degree; };
@@ -171,7 +174,15 @@ ApproximateCholesky::ApproximateCholesky(WeightedGraph graph, Workers& workers) 
   std::vector<Neighbour> neighbours;
   for (std::int32_t node; (node = queue.take(degree)) >= 0;) {
     if (steps_.size() % 1024 == 0) workers.checkpoint();
+    const auto nodes_left = static_cast<Index>(ground - steps_.size() - grounded_.size());
+    left_a_core_ |= !thorough && degree(node) > kDenseDegree && nodes_left > kFewestCoreNodes;
     graph.take_edges(node, neighbours);
+    if (left_a_core_) {
+      double pivot = 0;
+      for (const Neighbour& neighbour : neighbours) pivot += neighbour.weight;
+      steps_.push_back({node, 0, pivot > 0 ? 1 / pivot : 0});
+      continue;
+    }
     graph.nodes_[node].degree = -1;
     for (const Neighbour& neighbour : neighbours) --graph.nodes_[neighbour.node].degree;
     graph.merge_repeats(neighbours);

@@ -64,7 +64,11 @@ class WeightedGraph {
 class ApproximateCholesky {
  public:
   // The last node is the ground: it is never eliminated, and its value stays zero.
-  ApproximateCholesky(WeightedGraph graph, Workers& workers);
+  // Unless it is `thorough`, it leaves a dense core to its diagonal: such a core costs the most to
+  // eliminate, and is usually well mixed.
+  ApproximateCholesky(WeightedGraph graph, bool thorough, Workers& workers);
+
+  bool left_a_core() const { return left_a_core_; }
 
   // values = an approximate solution, in which one node of each component is zero.
   template <class L>
@@ -96,6 +100,7 @@ class ApproximateCholesky {
   std::vector<Step> steps_;
   std::vector<Neighbour> entries_;  // with their shares of the pivot
   std::vector<std::int32_t> grounded_;
+  bool left_a_core_ = false;
 };
 
 }  // namespace fast_ols

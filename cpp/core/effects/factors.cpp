@@ -31,6 +31,13 @@ class DisjointSets {
 
 }  // namespace
 
+bool AbsorbedFactor::has_valid_codes(Index rows) const {
+  const auto last = static_cast<std::uint32_t>(levels - 1);
+  std::uint32_t signs = 0;
+  for (Index i = 0; i < rows; ++i) signs |= codes[i] | (last - codes[i]);
+  return signs >> 31 == 0;
+}
+
 Index Factors::largest() const {
   const auto fewer = [](const AbsorbedFactor& a, const AbsorbedFactor& b) {
     return a.levels < b.levels;
@@ -187,6 +194,10 @@ Components LevelGraph::connect(Index first, Index second) const {
   result.of_first = std::move(first_is_larger ? of_large : of_small);
   result.of_second = std::move(first_is_larger ? of_small : of_large);
   return result;
+}
+
+void LevelGraph::mark_in_use(Index factor, bool* flags) const {
+  for (double weight : level_weights_[factor]) *flags++ = weight > 0;
 }
 
 Index LevelGraph::parameters(const std::vector<Index>& listed) const {

@@ -8,6 +8,8 @@ namespace fast_ols {
 struct AbsorbedFactor {
   const std::int32_t* codes;  // for each row
   Index levels;
+
+  bool has_valid_codes(Index rows) const;
 };
 
 struct Factors : std::vector<AbsorbedFactor> {
@@ -45,6 +47,7 @@ class LevelGraph {
   const std::vector<double>& weights() const { return weights_; }
   double weight(Index row) const { return weights_.empty() ? 1 : weights_[row]; }
   const std::vector<double>& level_weights(Index factor) const { return level_weights_[factor]; }
+  void mark_in_use(Index factor, bool* flags) const;  // for each level: whether it has a row
   double total_weight() const { return total_weight_; }
 
   // For every pair of factors, in the order (0, 1), (0, 2), (1, 2), (0, 3)...

@@ -141,7 +141,7 @@ class LevelSolver::Block {
 
  private:
   bool should_give_up(int steps, double target) {
-    if (solver_.stage_ == solver_.last_stage()) return steps >= kMostSteps;
+    if (!solver_.can_strengthen()) return steps >= kMostSteps;
     bool slow = false;
     for (Course& course : courses_) {
       if (course.stalled || course.has_reached(target)) continue;
@@ -175,8 +175,11 @@ double LevelSolver::weight_of(Index unknown) const {
   return graph_.level_weights(level.factor)[level.code];
 }
 
-LevelSolver::Stage LevelSolver::last_stage() const {
-  return graph_.factors().count() > 2 ? Stage::pairs : Stage::single_factors;
+bool LevelSolver::can_strengthen() const {
+  if (stage_ == Stage::diagonal) return true;
+  if (stage_ == Stage::single_factors && graph_.factors().count() > 2) return true;
+  const auto left_a_core = [](const PairTerm& pair) { return pair.factor.left_a_core(); };
+  return single_factors_->left_a_core() || std::any_of(pairs_.begin(), pairs_.end(), left_a_core);
 }
 
 template <class L>
@@ -198,12 +201,15 @@ void LevelSolver::precondition(const std::vector<L>& residual, std::vector<L>& o
 }
 
 void LevelSolver::strengthen(Workers& workers) {
-  if (stage_ == Stage::diagonal) {
-    stage_ = Stage::single_factors;
-    single_factors_.emplace(system_.single_factors(), workers);
-    return measure_rounding();
+  stage_ = stage_ == Stage::diagonal                                         ? Stage::single_factors
+           : stage_ == Stage::single_factors && graph_.factors().count() > 2 ? Stage::pairs
+                                                                             : Stage::thorough;
+  const bool thorough = stage_ == Stage::thorough;
+  if (!single_factors_ || (thorough && single_factors_->left_a_core())) {
+    single_factors_.emplace(system_.single_factors(), thorough, workers);
   }
-  stage_ = Stage::pairs;
+  if (stage_ == Stage::single_factors) return measure_rounding();
+  pairs_.clear();
   for (const Components& pair : graph_.components()) {
     if (pair.first == system_.eliminated() || pair.second == system_.eliminated()) continue;
     std::vector<double> signs(system_.unknowns());
@@ -212,7 +218,7 @@ void LevelSolver::strengthen(Workers& workers) {
       signs[i] = (factor == pair.first) - (factor == pair.second);
     }
     pairs_.push_back(
-        {std::move(signs), {system_.pair_of_factors(pair.first, pair.second), workers}});
+        {std::move(signs), {system_.pair_of_factors(pair.first, pair.second), thorough, workers}});
   }
   measure_rounding();
 }
@@ -255,7 +261,7 @@ std::vector<LevelSolver::Outcome> LevelSolver::solve(const LevelTable& sums,
       };
       if (apart) workers.for_each(sums.blocks(), iterate);
       for (Index block = 0; !apart && block < sums.blocks(); ++block) iterate(block, 0);
-      if (converged || stage_ == last_stage()) break;
+      if (converged || !can_strengthen()) break;
       strengthen(workers);
     }
     workers.for_each(sums.blocks(), [&](Index block, int) { blocks[block].finish(outcomes); });

@@ -2,6 +2,7 @@
 //
 // Well-mixed graphs need only the diagonal as a preconditioner. When that proves slow, approximate
 // Cholesky factors take over: first of each factor's own graph, and then of each pair's as well.
+// Last, they eliminate any dense cores too.
 #pragma once
 
 #include "core/effects/reduced_system.hpp"
@@ -24,7 +25,7 @@ class LevelSolver {
                              Workers& workers);
 
  private:
-  enum class Stage { diagonal, single_factors, pairs };
+  enum class Stage { diagonal, single_factors, pairs, thorough };
   struct PairTerm {
     std::vector<double> signs;  // of each unknown, and zero for those of other factors
     ApproximateCholesky factor;
@@ -32,7 +33,7 @@ class LevelSolver {
   template <class L>
   class Block;
 
-  Stage last_stage() const;
+  bool can_strengthen() const;
   void strengthen(Workers& workers);
   void measure_rounding();
   double weight_of(Index unknown) const;

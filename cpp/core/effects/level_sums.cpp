@@ -157,17 +157,30 @@ LevelSums sum_by_level(const Table& table, const Factors& factors, std::span<con
     const Index count = std::min(together * width, columns - first);
     const Matrix storage = Matrix::zeros(kHeight, round_up(count, width), digits);
     std::vector<Norm> own_norms(count);
+    std::vector<const char*> pieces;
     const Rows all = shares.rows(share);
     for (Index done = 0; done < all.count; done += kHeight) {
       if (done % (256 * kHeight) == 0) workers.checkpoint();
       const Rows rows = all.part(done, kHeight);
       const View panel = storage.block(0, 0, rows.count, count);
       table.read_exact(rows, first, &centre[first], panel);
+      pieces.clear();
+      table.list_memory(all.part(done + kHeight, kHeight), first, count, kPieceBytes, pieces);
+      const Upcoming next{pieces.data(), std::ssize(pieces)};
+      const Index steps = count + factors.count() * round_up(count, width);
+      Index fetched = 0;
+      const auto fetch = [&](Index more) {
+        fetch_share(next, kPieceBytes - kCacheLine, fetched, fetched + more, steps);
+        fetched += more;
+      };
       const double* w = weights.empty() ? nullptr : &weights[rows.begin];
       for (Index i = 0; w && i < rows.count; ++i) {
         if (w[i] == 0) fill_zero(panel.row_range(i, 1));
       }
-      for (Index j = 0; j < count; ++j) own_norms[j].add(panel.column(j), w, rows.count);
+      for (Index j = 0; j < count; ++j) {
+        fetch(1);
+        own_norms[j].add(panel.column(j), w, rows.count);
+      }
       if (w) weigh(panel, w);
       for (Index f = 0; f < factors.count(); ++f) {
         const LevelTable& sums = tables[f == shares.sorted ? 0 : share];
@@ -176,6 +189,7 @@ LevelSums sum_by_level(const Table& table, const Factors& factors, std::span<con
         for (Index j = 0; j < count; j += width) {
           const View part = storage.block(0, j, rows.count, width);
           const Index block = (first + j) / width;
+          fetch(width);
           if (part.lo) {
             add_exactly(part, codes, sums.levels(block, f));
             continue;

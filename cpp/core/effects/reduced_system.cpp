@@ -31,44 +31,63 @@ class Recent {
   std::vector<Index> items_;
 };
 
-// The rows that stay, group by group.
-struct Grouping {
-  std::vector<Index> starts;
-  Index* order = nullptr;  // null if the rows are in that order
-  std::shared_ptr<void> storage;
+}  // namespace
 
-  Grouping(const LevelGraph& graph, const AbsorbedFactor& factor) : starts(factor.levels + 2) {
+// The other factors' codes and the weights of the rows that stay, group by group. They are copies,
+// unless the rows are in that order already.
+class ReducedSystem::Grouping {
+ public:
+  Grouping(const LevelGraph& graph, Index eliminated, const std::vector<Index>& others)
+      : starts_(graph.factors()[eliminated].levels + 2), storage_(others.size() + 1) {
     const Index rows = graph.factors().rows;
-    const std::int32_t* codes = factor.codes;
+    const std::int32_t* groups = graph.factors()[eliminated].codes;
     if (graph.is_uniform()) {
-      const std::vector<double>& counts = graph.level_weights(graph.factors().largest());
-      std::copy(counts.begin(), counts.end(), starts.begin() + 2);
+      const std::vector<double>& counts = graph.level_weights(eliminated);
+      std::copy(counts.begin(), counts.end(), starts_.begin() + 2);
     } else {
-      for (Index i = 0; i < rows; ++i) starts[codes[i] + 2] += graph.weight(i) != 0;
+      weights_ = graph.weights().data();
+      for (Index i = 0; i < rows; ++i) starts_[groups[i] + 2] += weights_[i] != 0;
     }
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    for (Index factor : others) codes_.push_back(graph.factors()[factor].codes);
     std::int32_t descents = graph.rows() < rows;
-    for (Index i = 1; i < rows; ++i) descents |= codes[i] < codes[i - 1];
+    for (Index i = 1; i < rows; ++i) descents |= groups[i] < groups[i - 1];
     if (!descents) {
-      starts.erase(starts.begin());
+      starts_.erase(starts_.begin());
       return;
     }
-    order = allocate_in<Index>(storage, graph.rows());
-    for (Index i = 0; i < rows; ++i) {
-      if (graph.weight(i) != 0) order[starts[codes[i] + 1]++] = i;
+    std::vector<std::int32_t*> codes;
+    for (std::size_t f = 0; f < others.size(); ++f) {
+      codes.push_back(allocate_in<std::int32_t>(storage_[f], graph.rows()));
     }
+    double* weights = weights_ ? allocate_in<double>(storage_.back(), graph.rows()) : nullptr;
+    for (Index i = 0; i < rows; ++i) {
+      if (weight(i) == 0) continue;
+      const Index place = starts_[groups[i] + 1]++;
+      for (std::size_t f = 0; f < codes.size(); ++f) codes[f][place] = codes_[f][i];
+      if (weights) weights[place] = weights_[i];
+    }
+    codes_.assign(codes.begin(), codes.end());
+    weights_ = weights;
   }
 
-  Rows rows(Index group) const { return {starts[group], starts[group + 1] - starts[group], order}; }
-};
+  Rows rows(Index group) const { return {starts_[group], starts_[group + 1] - starts_[group]}; }
+  const std::int32_t* codes(Index other) const { return codes_[other]; }
+  double weight(Index row) const { return weights_ ? weights_[row] : 1; }
 
-}  // namespace
+ private:
+  std::vector<Index> starts_;
+  std::vector<std::shared_ptr<void>> storage_;
+  std::vector<const std::int32_t*> codes_;
+  const double* weights_ = nullptr;
+};
 
 class ReducedSystem::Builder {
  public:
-  Builder(ReducedSystem& system, Index groups)
+  Builder(ReducedSystem& system, const Grouping& grouping, Index groups)
       : system_(system),
         graph_(system.graph_),
+        grouping_(grouping),
         recent_rows_(graph_.rows() / groups * 8),
         recent_patterns_(4 * groups) {}
 
@@ -77,11 +96,11 @@ class ReducedSystem::Builder {
     std::int32_t* constants = &system_.constants_[group * count];
     varying_.clear();
     for (Index f = 0; f < count; ++f) {
-      const std::int32_t* codes = graph_.factors()[system_.others_[f]].codes;
+      const std::int32_t* codes = grouping_.codes(f);
       Index i = 1;
-      while (i < rows.count && codes[rows[i]] == codes[rows[0]]) ++i;
+      while (i < rows.count && codes[rows.begin + i] == codes[rows.begin]) ++i;
       if (i < rows.count) varying_.push_back({f, codes, system_.unknown_of_[f].data()});
-      constants[f] = i < rows.count ? -1 : codes[rows[0]];
+      constants[f] = i < rows.count ? -1 : codes[rows.begin];
     }
     if (varying_.empty()) return;
     if (!repeats_last(rows)) last_pattern_ = find_or_add(write_rows(rows));
@@ -105,11 +124,11 @@ class ReducedSystem::Builder {
     }
     for (const Varying& one : varying_) {
       for (Index i = 0; i < rows.count; ++i) {
-        if (one.codes[rows[i]] != one.codes[last_rows_[i]]) return false;
+        if (one.codes[rows.begin + i] != one.codes[last_rows_.begin + i]) return false;
       }
     }
     for (Index i = 0; !graph_.is_uniform() && i < rows.count; ++i) {
-      if (graph_.weight(rows[i]) != graph_.weight(last_rows_[i])) return false;
+      if (grouping_.weight(rows.begin + i) != grouping_.weight(last_rows_.begin + i)) return false;
     }
     return true;
   }
@@ -125,13 +144,13 @@ class ReducedSystem::Builder {
       std::int32_t* row = entries + distinct * width;
       std::uint64_t hash = 0;
       for (Index f = 0; f < width; ++f) {
-        const std::int32_t code = varying_[f].codes[rows[i]];
+        const std::int32_t code = varying_[f].codes[rows.begin + i];
         std::int32_t& unknown = varying_[f].unknowns[code];
         if (unknown < 0) [[unlikely]]
           unknown = add_unknown(varying_[f].factor, code);
         hash = (hash << 21) + (hash >> 43) + (row[f] = unknown);
       }
-      const double weight = graph_.weight(rows[i]);
+      const double weight = grouping_.weight(rows.begin + i);
       total += weight;
       Index& seen = recent_rows_[hash];
       const Index place = seen - rows_seen_;
@@ -194,6 +213,7 @@ class ReducedSystem::Builder {
 
   ReducedSystem& system_;
   const LevelGraph& graph_;
+  const Grouping& grouping_;
   Recent recent_rows_, recent_patterns_;
   std::vector<std::uint64_t> hashes_;
   std::vector<Varying> varying_;
@@ -224,8 +244,8 @@ ReducedSystem::ReducedSystem(const LevelGraph& graph, Workers& workers)
   entries_ = allocate_in<std::int32_t>(entry_storage_, graph.rows() * std::ssize(others_));
   patterns_.reserve(groups);
 
-  const Grouping grouping(graph, factors[eliminated_]);
-  Builder builder(*this, groups);
+  const Grouping grouping(graph, eliminated_, others_);
+  Builder builder(*this, grouping, groups);
   for (Index group = 0; group < groups; ++group) {
     if (group % 256 == 0) workers.checkpoint();
     if (const Rows rows = grouping.rows(group); rows.count > 0) builder.add_group(group, rows);

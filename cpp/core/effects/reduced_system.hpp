@@ -48,6 +48,7 @@ class ReducedSystem {
     std::int32_t rows, width;  // Each row has an entry for each factor that varies.
     double weight, copies;
   };
+  class Grouping;
   class Builder;
 
   const double* weights(const Pattern& pattern) const { return weights_ + pattern.first_row; }

@@ -67,6 +67,10 @@ class _Levels(NamedTuple):
         x, _, weights = data.blocks
         return Columns(_core.WeightsInUse(x, weights, factors, self.in_use), data.rows, 1, True)
 
+    def without_singletons(self, factors: _core.Factors | None, batch: Batch) -> Batch:
+        weights = self.weights(batch.data, factors or self.locate(batch)[0])
+        return batch._replace(data=batch.data._replace(weights=weights))
+
     def less_effects(
         self, effects: _core.ColumnEffects, factors: _core.Factors | None, batch: Batch
     ) -> Batch:
@@ -136,6 +140,16 @@ class Absorber:
                     return solved._replace(estimate=self._with_effects(solved))
             self._improve(rows, options)
 
+    def with_dependence(self, estimate: Estimate, rows: Rows) -> Estimate:
+        """Adds the dependences that hold without the effects, as an empty cell of a table does."""
+        options, factors = estimate.options, self._factors if isinstance(rows, InMemory) else None
+        in_use = changed(rows, partial(self._levels.without_singletons, factors), options)
+        stored = self._solve(in_use, options).estimate.solution
+        # Both fits are centred on the same means.
+        if not np.array_equal(stored.exponents(), estimate.solution.exponents()):
+            return estimate
+        return estimate._replace(dependence=_core.find_dependence(stored, options.settings))
+
     def _improve(self, rows: Rows, options: Options) -> None:
         effects, levels = self._absorption.column_effects(), self._levels
         if isinstance(rows, InMemory):
@@ -150,17 +164,17 @@ class Absorber:
 
     def _with_effects(self, solved: Solved) -> Estimate:
         estimate, (solution, places) = solved.estimate, solved.solutions[0]
+        whole, values = self._absorption.with_effects(solution, places, self._parameters)
         effects = Absorbed(
             names=tuple(index.name for index in self._levels.indexes),
             levels=[index.keys for index in self._levels.indexes],
             in_use=self._in_use,
-            values=self._absorption.effects_of(solution, places),
+            values=values,
             components=self._graph.components(),
             singletons=self._graph.singletons,
             nested=self._nested,
             within_r2=solution.r2(estimate.options.settings),
         )
-        whole = self._absorption.with_effects(solution, places, self._parameters)
         return estimate._replace(solution=whole, absorbed=effects)
 
 

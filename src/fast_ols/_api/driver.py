@@ -43,8 +43,8 @@ def estimate_rows(
         row_options = two_stages.check_options(options)
         solve = partial(two_stages.solve, *instruments)
     rows = checked(source, row_options)
-    if absorbs:
-        solve = absorb.Absorber(rows, options, solve).solve
+    absorber = absorb.Absorber(rows, options, solve) if absorbs else None
+    solve = absorber.solve if absorber else solve
     reading = plan_reading(rows, options, has_read=absorbs)
 
     solved = solve(rows, options)
@@ -53,13 +53,17 @@ def estimate_rows(
     if is_coded and estimate.solution.through_rows and isinstance(rows, InMemory) and not absorbs:
         estimate = with_dependence(estimate, rows.batch.data)
     if options.robust and fit.has_errors:
-        covariance = robust_covariance(estimate, solved.scored, reading)
+        covariance = robust_covariance(solved.scoring(options), solved.scored, reading)
         if covariance.shows_rounding:
             solved = solve(rows, options.extended)
             estimate = solved.estimate._replace(options=options)
-            covariance = robust_covariance(estimate, solved.scored, reading._replace(careful=True))
+            covariance = robust_covariance(
+                solved.scoring(options), solved.scored, reading._replace(careful=True)
+            )
         estimate = estimate._replace(covariance=covariance)
         robust.warn_of_gaps(Statistics(estimate))
+    if absorber and is_coded and fit.dependent:
+        estimate = absorber.with_dependence(estimate, rows)
     return solved.complete(estimate)
 
 

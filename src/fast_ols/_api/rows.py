@@ -29,6 +29,14 @@ class Solved(NamedTuple):
     # Adds what needs the finished estimate.
     complete: Callable[[Estimate], Estimate] = lambda estimate: estimate
 
+    def scoring(self, options: Options) -> Estimate:
+        """The estimate for `scored`. With effects, the model's own level has more digits."""
+        estimate = self.estimate._replace(options=options)
+        if estimate.absorbed is None:
+            return estimate
+        own = _core.with_absorbed(self.solutions[0][0], estimate.solution)
+        return estimate._replace(solution=own)
+
 
 def checked(source: Source, options: Options) -> InMemory | SameRows:
     """Refuses options that the source cannot serve, before any of it is read."""

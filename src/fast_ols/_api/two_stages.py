@@ -129,6 +129,8 @@ def _add_tests(
         instruments,
         tuple(IVTest(f, p, strength.df, strength.df_resid) for f, p in strengths),
         joint_test(Statistics(control), regressors),
-        overidentification_test(first_stage, Statistics(validity), exogenous, spare, robust),
+        overidentification_test(
+            first_stage, Statistics(validity), estimate.solution.status(), spare, robust
+        ),
     )
     return estimate._replace(instrumented=tests)

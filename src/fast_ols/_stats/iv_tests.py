@@ -1,6 +1,7 @@
 """The tests of instruments, from the regressions that cpp/core/effects/instruments.hpp lists."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .estimate import Status
 from .instruments import IVTest, chi_squared_test
@@ -23,12 +24,16 @@ def _untestable(targets: int, df_resid: float | None) -> IVTest:
 def overidentification_test(
     first_stage: Statistics,
     validity: Statistics,
-    exogenous: int,
+    regressors: NDArray[np.uint8],
     df: int,
     robust: Statistics | None,
 ) -> IVTest:
-    """Sargan's test or, given the residuals' covariance with the instruments, two-step GMM's J."""
+    """Sargan's test or, given the residuals' covariance with the instruments, two-step GMM's J.
+
+    `regressors` holds the status of each of the second stage's columns.
+    """
     solution = validity.estimate.solution
+    exogenous = len(regressors) - first_stage.estimate.solution.targets
     if df == 0 or not validity.has_errors:
         return _untestable(solution.targets, None)
     # The residuals along each direction of the instruments that the exogenous columns leave.
@@ -42,7 +47,8 @@ def overidentification_test(
                 validity.n_obs * explained / (explained + solution.scaled_rss()), df
             )
     # The second step is free along the fitted endogenous columns, so J lies in what they leave.
-    fitted = first_stage.basis.fitted_coordinates()[skipped:]
+    is_independent = regressors[exogenous:] <= Status.UNDETERMINED
+    fitted = first_stage.basis.fitted_coordinates()[skipped:, is_independent]
     fitted = fitted / np.maximum(np.abs(fitted).max(axis=0), np.finfo(float).tiny)
     spare = np.linalg.svd(fitted)[0][:, -df:].T
     directions = np.ascontiguousarray(np.pad(spare, ((0, 0), (int(skipped), 0))))
