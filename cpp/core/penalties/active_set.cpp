@@ -241,7 +241,7 @@ double ActiveSet::size_of_terms() const {
 // The columns have their signs already. One that cannot enter loses its sign and its slope.
 void ActiveSet::admit(std::span<const Index> columns, bool may_trade) {
   while (!columns.empty()) {
-    const Index room = std::min(std::ssize(columns), most_rank_ - factor_.size());
+    const Index room = std::min<Index>(std::ssize(columns), most_rank_ - factor_.size());
     const Index taken = room > 0 ? extend(columns.first(room), clear_pivot_) : 0;
     columns = columns.subspan(taken);
     if (columns.empty()) return;
