@@ -65,7 +65,7 @@ def test_the_optimality_conditions_hold_exactly(rng, kind, intercept):
                 assert_optimal(result.coef, moments, **options)
 
 
-@pytest.mark.parametrize("shape", [(8, 14), (12, 140)])
+@pytest.mark.parametrize("shape", [(8, 14), (8, 130)])
 @pytest.mark.parametrize("options", [{}, {"positive": True}, {"ridge": 2.0}])
 def test_more_columns_than_rows(rng, shape, options):
     X = rng.integers(-20, 20, shape) + 1e6
@@ -195,3 +195,10 @@ def test_an_elastic_net_that_keeps_most_of_a_wide_x(rng, options):
     assert_allclose(pull[kept], lasso / 2 * np.sign(result.coef[kept]), rtol=1e-10)
     assert (pull if options else np.abs(pull))[~kept].max() <= lasso / 2
     assert_allclose(result.rss, w @ residuals**2, rtol=1e-9)
+
+
+def test_slopes_at_the_edge_of_rounding_end(rng):
+    for _ in range(200):
+        X = rng.integers(-2, 3, (40, 2)) @ rng.integers(-1, 2, (2, 4))
+        y = fit(X, (noise := rng.normal(size=40)), ridge=1e-12).residuals(X, noise)
+        assert np.abs(fit(X, y, lasso=1e-17, ridge=100).coef).max() < 1e-13

@@ -21,7 +21,8 @@ def assert_optimal(coef, moments, *, ridge=0, lasso=0, positive=False):
     `coef` must then keep the accuracy promise, and meet the conditions itself to rounding.
     """
     xx, xy, yy = moments
-    xx = xx + np.diag([Fraction(float(ridge))] * len(xy))
+    xx = xx.copy()
+    xx[np.diag_indices(len(xy))] += Fraction(float(ridge))
     threshold, signs = Fraction(float(lasso)) / 2, np.sign(coef).astype(int).astype(object)
     active = np.flatnonzero(coef)
     exact = np.zeros(len(xy), object)
@@ -34,7 +35,7 @@ def assert_optimal(coef, moments, *, ridge=0, lasso=0, positive=False):
     size = max(np.linalg.norm(norms * coef), float(yy) ** 0.5)
     assert np.linalg.norm(norms * (as_fractions(coef) - exact).astype(float)) <= 1e-10 * size
     for slopes, scale in ((exact, float(yy) ** 0.5), (as_fractions(coef), size)):
-        gradient = xy - xx @ slopes
+        gradient = xy - xx[:, active] @ slopes[active]
         excess = (gradient if positive else abs(gradient)) - threshold
         excess[active] = abs(gradient - threshold * signs)[active]
         assert np.all(excess.astype(float) <= 2e-14 * norms * scale)

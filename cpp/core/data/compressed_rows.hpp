@@ -1,6 +1,8 @@
 // A sparse matrix in compressed rows, read where it lies.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <stdexcept>
 
 #include "core/data/sparse_columns.hpp"
@@ -45,7 +47,38 @@ class CompressedRows : public SparseColumns {
     }
   }
 
+  // Sorted rows are searched, so that reading a few columns does not cost all the entries.
+  void read(Rows rows, Index first, const View& out) const override {
+    constexpr Index kFewColumns = 512;
+    if (columns() <= kFewColumns || !is_sorted()) return SparseColumns::read(rows, first, out);
+    fill_zero(out);
+    double cells[kMaxPanelRows];
+    for (Index i = 0; i < rows.count; ++i) {
+      const Integer* end = indices_ + starts_[rows[i] + 1];
+      const Integer* from = std::lower_bound(indices_ + starts_[rows[i]], end, first);
+      end = std::lower_bound(from, end, first + out.columns);
+      for (Index count; from < end; from += count) {
+        count = std::min<Index>(end - from, kMaxPanelRows);
+        values_.read({from - indices_, count}, 0, {cells, nullptr, count, 1, count});
+        for (Index at = 0; at < count; ++at) out(i, from[at] - first) += cells[at];
+      }
+    }
+  }
+
  private:
+  // And valid. Threads that ask at once find the same answer.
+  bool is_sorted() const {
+    if (sorted_ >= 0) return sorted_;
+    bool sorted = true;
+    for (Index i = 0; sorted && i < rows(); ++i) {
+      const Index begin = starts_[i], end = starts_[i + 1];
+      sorted = begin >= 0 && begin <= end && end <= values_.rows() &&
+               std::is_sorted(indices_ + begin, indices_ + end) &&
+               (begin == end || (indices_[begin] >= 0 && indices_[end - 1] < columns()));
+    }
+    return sorted_ = sorted;
+  }
+
   static void require(bool valid) {
     if (!valid) throw std::invalid_argument("The sparse matrix's indices are not valid.");
   }
@@ -68,6 +101,7 @@ class CompressedRows : public SparseColumns {
 
   const Integer *starts_, *indices_;
   Table values_;
+  mutable std::atomic<int> sorted_ = -1;
 };
 
 }  // namespace fast_ols

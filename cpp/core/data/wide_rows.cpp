@@ -48,6 +48,26 @@ std::vector<double> row_magnitudes(const Table& table, Rows rows, Range columns,
                 });
 }
 
+// The same for all the features, of which some may be held as entries.
+std::vector<double> feature_magnitudes(const Table& table, Rows rows, const HeldEntries& entries,
+                                       Workers& workers) {
+  std::vector<double> largest(rows.count);
+  const auto note = [&](Index i, double value) {
+    largest[i] = std::max(largest[i], std::abs(value)) + 0 * value;
+  };
+  for (Index first = 0, end = 0; first < table.features(); first = end) {
+    const bool is_held = entries.holds(first);
+    for (; end < table.features() && entries.holds(end) == is_held; ++end) {
+      if (!is_held) continue;
+      for (const auto& [i, value] : entries.column(end)) note(i, value);
+    }
+    if (is_held) continue;
+    const std::vector<double> part = row_magnitudes(table, rows, {first, end - first}, workers);
+    for (Index i = 0; i < rows.count; ++i) note(i, part[i]);
+  }
+  return largest;
+}
+
 }  // namespace
 
 WideRows::WideRows(const Table& table, Rows rows, Missing missing, bool centred, double least_scale,
@@ -56,6 +76,7 @@ WideRows::WideRows(const Table& table, Rows rows, Missing missing, bool centred,
   const double largest = find_usable_rows(rows, missing, workers);
   if (order_.empty()) return;
   read_weights();
+  find_thin_columns();
   const double scale = std::max(largest, times_two_to(least_scale, -scaling_.weight_exponent / 2));
   // Ordinary magnitudes need no scaling, which saves a step of every reading.
   constexpr int kOrdinary = 32;
@@ -70,7 +91,8 @@ WideRows::WideRows(const Table& table, Rows rows, Missing missing, bool centred,
 // Returns the largest magnitude among their features.
 double WideRows::find_usable_rows(Rows rows, Missing missing, Workers& workers) {
   const Index p = table_.features();
-  const auto features = row_magnitudes(table_, rows, {0, p}, workers);
+  entries_ = HeldEntries(table_, rows);
+  const auto features = feature_magnitudes(table_, rows, entries_, workers);
   const auto others =
       row_magnitudes(table_, rows, {p, table_.targets() + table_.weighted()}, workers);
   std::vector<double> weights(rows.count, 1.0);
@@ -87,6 +109,7 @@ double WideRows::find_usable_rows(Rows rows, Missing missing, Workers& workers) 
   }
   if (tally_.dropped) check_values(table_, rows, missing, workers);
   tally_.rows = std::ssize(order_);
+  if (tally_.rows < rows.count) entries_ = HeldEntries(table_, this->rows());
   return largest;
 }
 
@@ -106,6 +129,33 @@ void WideRows::read_weights() {
   }
   for (double& share : shares_) share /= weight_.hi;
   heaviest_ = std::max_element(shares_.begin(), shares_.end()) - shares_.begin();
+}
+
+void WideRows::find_thin_columns() {
+  // With more entries than this share of the rows, a column's products are quicker as a block.
+  constexpr Index kRowsPerEntry = 12;
+  for (Index j = 0; j < features(); ++j) {
+    if (!entries_.holds(j)) continue;
+    is_thin_.resize(features());
+    double share = 0;
+    for (const auto& entry : entries_.column(j)) share += shares_[entry.place];
+    // With at most half of the weight, its squares are at most twice the centred ones.
+    const Index count = std::ssize(entries_.column(j));
+    is_thin_[j] = seen_[j] = (count - 1) * kRowsPerEntry <= tally_.rows && share <= 0.5;
+  }
+}
+
+void WideRows::read_cells(Index first, const View& block) const {
+  for (Index j = 0, end = 0; j < block.columns; j = end) {
+    while (end < block.columns && !entries_.holds(first + end)) ++end;
+    if (end > j) {
+      read_tall(table_, rows(), first + j, block.column_range(j, end - j));
+      continue;
+    }
+    std::fill_n(block.column(j), tally_.rows, 0.0);
+    for (const auto& [i, value] : entries_.column(first + j)) block(i, j) = value;
+    ++end;
+  }
 }
 
 Matrix WideRows::make_block(Index columns, Digits digits) const {
@@ -130,7 +180,7 @@ void WideRows::look_at(Index column, const double* values) {
 View WideRows::read(Index first, const View& block) {
   const Index n = tally_.rows;
   fill_zero(block.row_range(n, block.rows - n));
-  read_tall(table_, rows(), first, block);
+  read_cells(first, block);
   PowerOfTwo scale(0);
   for (Index j = 0; j < block.columns; ++j) {
     const int exponent = scaling_.exponent[first + j];

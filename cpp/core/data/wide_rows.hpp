@@ -1,6 +1,7 @@
 // The usable rows of a table with more features than rows, read a block of columns at a time.
 #pragma once
 
+#include "core/data/held_entries.hpp"
 #include "core/data/panel.hpp"
 
 namespace fast_ols {
@@ -21,6 +22,13 @@ class WideRows {
   View roots() const { return roots_.row_range(0, tally_.rows); }  // √w
   Extended weight() const { return weight_; }
 
+  bool is_weighted() const { return table_.weighted(); }
+
+  // A thin column is sparse, and has so few entries that it needs no centre.
+  const HeldEntries& entries() const { return entries_; }
+  bool is_thin(Index column) const { return column < std::ssize(is_thin_) && is_thin_[column]; }
+  bool is_mostly_thin() const { return 2 * std::ranges::count(is_thin_, true) > features(); }
+
   Matrix make_block(Index columns, Digits digits) const;
 
   // Fills part of such a block with √w·(x - centre), for the table's columns from `first` on.
@@ -30,6 +38,8 @@ class WideRows {
  private:
   double find_usable_rows(Rows rows, Missing missing, Workers& workers);
   void read_weights();
+  void find_thin_columns();
+  void read_cells(Index first, const View& block) const;
   void look_at(Index column, const double* values);
 
   const Table& table_;
@@ -41,6 +51,8 @@ class WideRows {
   Extended weight_{};
   std::vector<double> shares_;  // of the weight
   Index heaviest_ = 0;
+  HeldEntries entries_;
+  std::vector<char> is_thin_;
   std::vector<char> seen_;  // for each column
   std::atomic<bool> has_constant_ = false;
 };

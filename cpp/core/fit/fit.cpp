@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "core/fit/dual.hpp"
+#include "core/fit/equal_rows.hpp"
 
 namespace fast_ols {
 namespace {
@@ -30,7 +31,9 @@ Solution widen(Solution narrow, const std::vector<Index>& kept, std::vector<Stat
 
 // Applies the rank rule to the features in order, a batch at a time beside those kept so far,
 // so that no matrix is much larger than the number of rows. Dependent columns get zeros.
-Solution fit_first_independent(const Table& table, Rows rows, bool intercept, Workers& workers) {
+Solution fit_first_independent(const Table& table, const WideRows& data, bool intercept,
+                               Workers& workers) {
+  const Rows rows = data.rows();
   const Index p = table.features(), batch = std::max<Index>(256, rows.count / 4);
   const auto fit_some = [&](const std::vector<Index>& features) {
     return fit_moments(table.with_features(features), rows, {Missing::raise, Effort::extended},
@@ -38,9 +41,14 @@ Solution fit_first_independent(const Table& table, Rows rows, bool intercept, Wo
   };
   std::vector<Index> kept;
   std::vector<Status> status(p, Status::dependent);
-  for (Index first = 0; first < p && std::ssize(kept) < rows.count - intercept; first += batch) {
+  const std::vector<bool> redundant = data.entries().redundant_columns(p);
+  for (Index j = 0; j < p && std::ssize(kept) < rows.count - intercept;) {
     std::vector<Index> candidates = std::exchange(kept, {});
-    for (Index j = first; j < std::min(p, first + batch); ++j) candidates.push_back(j);
+    for (const Index full = std::ssize(candidates) + batch; j < p && std::ssize(candidates) < full;
+         ++j) {
+      if (!redundant[j]) candidates.push_back(j);
+      if (redundant[j] && data.entries().column(j).empty()) status[j] = Status::vacant;
+    }
     const Solution some = fit_some(candidates);
     for (Index i = 0; i < std::ssize(candidates); ++i) {
       status[candidates[i]] = some.status[i];
@@ -57,12 +65,14 @@ Solution fit_wide(const Table& table, Rows rows, const Reading& reading, const M
   std::optional<Solution> solution;
   const bool least_norm = model.collinear == Collinear::min_norm || model.ridge > 0;
   if (tally.rows == 0) solution.emplace();
+  if (!solution && least_norm)
+    solution = fit_distinct_rows(table, dual.data(), reading, model, workers);
   if (!solution && least_norm) solution = dual.solve();
   if (!solution && table.features() <= kFewFeatures) {
     solution = fit_moments(table, dual.data().rows(), reading, model, workers);
   }
   if (!solution) {
-    solution = fit_first_independent(table, dual.data().rows(), model.intercept, workers);
+    solution = fit_first_independent(table, dual.data(), model.intercept, workers);
     if (least_norm) solution = dual.shorten(*solution);
   }
   if (!solution) {

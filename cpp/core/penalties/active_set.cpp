@@ -9,6 +9,7 @@ namespace fast_ols {
 namespace {
 
 constexpr Index kFewestAdmitted = 8;
+constexpr int kMostReturns = 3;
 // A float64 factor that is good enough settles within this many steps, and a double-double one
 // gains nothing from more.
 constexpr int kMostSteps = 3;
@@ -84,10 +85,11 @@ bool ActiveSet::search(Digits digits, Index most_rounds) {
   minimise(digits);
   // Columns that were admitted alone and did not stay: rounding made them look wanted.
   std::vector<bool> tried(system_.features);
+  std::vector<int> entries(system_.features);
   bool singly = false;
   for (Index round = 0; round < most_rounds; ++round) {
     workers_.checkpoint();
-    std::vector<Index> wanted = violators(digits, tried);
+    std::vector<Index> wanted = violators(digits, tried, entries);
     if (wanted.empty()) return true;
     const Index a = factor_.size();
     const Index room =
@@ -100,6 +102,7 @@ bool ActiveSet::search(Digits digits, Index most_rounds) {
       if (sign_[first] != 0) continue;
       sign_[first] = gradient_(first) > 0 || model_.positive ? 1 : -1;
       entrants.push_back(first);
+      ++entries[j];
     }
     admit(entrants, true);
     const auto stays = [&](Index j) { return sign_[j] != 0; };
@@ -116,7 +119,8 @@ bool ActiveSet::search(Digits digits, Index most_rounds) {
 }
 
 // Those that promise the most come first.
-std::vector<Index> ActiveSet::violators(Digits digits, const std::vector<bool>& tried) const {
+std::vector<Index> ActiveSet::violators(Digits digits, const std::vector<bool>& tried,
+                                        const std::vector<int>& entries) const {
   const double noise =
       (digits == Digits::extended ? kExtendedNoise : kFloat64GradientNoise) * size_of_terms();
   std::vector<std::pair<double, Index>> ranked;
@@ -125,7 +129,9 @@ std::vector<Index> ActiveSet::violators(Digits digits, const std::vector<bool>& 
     const Extended pull =
         gradient_(j) < 0 && !model_.positive ? -gradient_.get(j) : gradient_.get(j);
     const double excess = (pull.hi - threshold_[j] + pull.lo) / norm_[j];
-    if (excess > noise) ranked.emplace_back(-excess, j);
+    // Terms at the edge of negligible could push each other out for ever.
+    const bool flickers = entries[j] > kMostReturns && excess <= 2 * kNegligibleTerm * target_norm_;
+    if (excess > noise && !flickers) ranked.emplace_back(-excess, j);
   }
   std::ranges::sort(ranked);
   std::vector<Index> columns;

@@ -29,7 +29,8 @@ class ActiveSet {
  private:
   void set_penalty(Penalty penalty);
   bool search(Digits digits, Index most_rounds);
-  std::vector<Index> violators(Digits digits, const std::vector<bool>& tried) const;
+  std::vector<Index> violators(Digits digits, const std::vector<bool>& tried,
+                               const std::vector<int>& entries) const;
   Index first_equal(Index j) const;
 
   void minimise(Digits digits);

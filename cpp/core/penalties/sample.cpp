@@ -44,25 +44,38 @@ double root_weight(const Moments& moments) {
   return times_two_to(std::sqrt(moments.weight().hi), moments.scaling.weight_exponent / 2);
 }
 
-// Calls visit(system) for the moments, or for those of a few of the table's features at a time.
-template <class Visit>
-void for_systems(const Sample& sample, bool intercept, Workers& workers, const Visit& visit) {
-  if (!sample.table) return visit(penalised_system(sample.moments, intercept, {}));
-  constexpr Index kColumns = 32;
-  for (Index first = 0; first < sample.features(); first += kColumns) {
-    std::vector<Index> features;
-    for (Index j = first; j < std::min(first + kColumns, sample.features()); ++j) {
-      features.push_back(j);
-    }
-    const Table some = narrowed(*sample.table, features);
-    const Reading reading{Missing::raise, Effort::extended};
-    visit(penalised_system(accumulate(some, sample.rows(), reading, workers), intercept, {}));
-  }
-}
-
 bool varies(const Moments& system, Index j) {
   const double own = system.centred_square(j);
   return !is_void(own, rank_tolerance(system.stored_unit[j], system.uncentred_square(j), own));
+}
+
+// Each column's sum of squares in the data's units: zero if it does not vary.
+std::vector<double> column_squares(const Sample& sample, bool intercept, Workers& workers) {
+  std::vector<double> squares(sample.features());
+  const auto unscaled = [](const Scaling& scaling, Index j, double value) {
+    return times_two_to(value, 2 * scaling.exponent[j] + scaling.weight_exponent);
+  };
+  if (!sample.table) {
+    const Moments system = penalised_system(sample.moments, intercept, {});
+    for (Index j = 0; j < system.features; ++j) {
+      if (varies(system, j)) squares[j] = unscaled(system.scaling, j, system.centred_square(j));
+    }
+    return squares;
+  }
+  constexpr Index kColumns = 64;
+  WideRows data(*sample.table, sample.rows(), Missing::raise, intercept, 0, workers);
+  const Eigen::Map<const Eigen::VectorXd> roots(data.roots().hi, data.roots().rows);
+  workers.for_ranges(data.features(), kColumns, [&](Index first, Index count) {
+    const Matrix block = data.make_block(count, Digits::float64);
+    const View values = data.read(first, block);
+    for (Index j = 0; j < count; ++j) {
+      const Eigen::Map<const Eigen::VectorXd> column(values.column(j), values.rows);
+      // Thin columns come without their mean taken out.
+      const double of_mean = intercept ? square(column.dot(roots)) / data.weight().hi : 0;
+      squares[first + j] = unscaled(data.scaling(), first + j, column.squaredNorm() - of_mean);
+    }
+  });
+  return squares;
 }
 
 }  // namespace
@@ -157,16 +170,12 @@ double largest_lasso(const Sample& sample, const Model& model, Workers& workers)
 std::pair<double, double> ridge_range(const Sample& sample, const Model& model, Workers& workers) {
   constexpr double kAboveTrace = 10, kBelowVariance = 1e-3;
   double trace = 0, logs = 0, count = 0;
-  for_systems(sample, model.intercept, workers, [&](const Moments& system) {
-    for (Index j = 0; j < system.features; ++j) {
-      if (!varies(system, j)) continue;
-      const double own = times_two_to(system.centred_square(j), 2 * system.scaling.exponent[j] +
-                                                                    system.scaling.weight_exponent);
-      trace += own;
-      logs += std::log(own);
-      ++count;
-    }
-  });
+  for (const double own : column_squares(sample, model.intercept, workers)) {
+    if (own <= 0) continue;
+    trace += own;
+    logs += std::log(own);
+    ++count;
+  }
   const auto rows = static_cast<double>(sample.moments.tally.rows);
   if (count == 0) return {kAboveTrace, kBelowVariance};
   return {kAboveTrace * trace, kBelowVariance * std::exp(logs / count) / rows};

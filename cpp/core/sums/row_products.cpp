@@ -1,6 +1,7 @@
 #include "core/sums/row_products.hpp"
 
 #include "core/sums/strip_sums.hpp"
+#include "core/sums/thin_row_products.hpp"
 #include "core/support/large_products.hpp"
 
 namespace fast_ols {
@@ -43,6 +44,7 @@ Matrix extended_row_products(WideRows& data, Workers& workers) {
 }  // namespace
 
 Matrix row_products(WideRows& data, Digits digits, Workers& workers) {
+  if (data.is_mostly_thin()) return thin_row_products(data, digits, workers);
   if (digits == Digits::extended) return extended_row_products(data, workers);
   const Index n = data.tally().rows;
   const auto make_reader = [&](Index most) { return std::make_unique<FeatureReader>(data, most); };
@@ -52,6 +54,7 @@ Matrix row_products(WideRows& data, Digits digits, Workers& workers) {
 }
 
 Matrix fitted_rows(WideRows& data, const View& slopes, const View* multipliers, Workers& workers) {
+  if (data.is_mostly_thin()) return thin_fitted_rows(data, slopes, multipliers, workers);
   constexpr Index kTaskCells = 1 << 16;
   const Index n = data.tally().rows, p = data.features(), k = slopes.columns;
   const Index step = round_up(std::max(kTaskCells / n, kBlock), kBlock);

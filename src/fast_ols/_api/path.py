@@ -66,12 +66,12 @@ def fit_path(
         collinear=collinear, precision=precision, threads=threads,
     )  # fmt: skip
     grid = Grid.of(ridge, lasso)
-    count, labels = (folds, None) if isinstance(folds, numbers.Number | None) else (0, folds)
+    labels = None if isinstance(folds, numbers.Number) else folds
     if labels is None:
-        check_integer("folds", count, 2)
+        check_integer("folds", folds, 2)
     is_formula = isinstance(X, str) and not _is_names(y)
     is_stream = not is_formula and _is_names(y)
-    if not is_stream and (x is not None or progress is not None):
+    if not is_stream and (x is not None or (progress is not None and not is_formula)):
         raise ValueError('x= and progress= belong with a source, as in fit_path(source, y="name").')
     if not is_formula and context is not None:
         raise ValueError("context= belongs with a formula, as in fit_path(formula, data).")
@@ -83,7 +83,14 @@ def fit_path(
         from .formula_rows import read_formula
 
         origin = sys._getframe(1) if context is None else context
-        found = read_formula(X, y, options, origin, weights=weights, cluster=labels)
+        found = read_formula(
+            X, y, options, origin, weights=weights, progress=progress, cluster=labels
+        )
+        if found.absorbs or found.instruments:
+            raise ValueError(
+                "fit_path takes no absorbed effects or instruments. Write a factor among the "
+                "predictors, as C(firm)."
+            )
         source, options, design = found.source, found.options, found.design
     elif is_stream:
         source = stream_rows(X, x, y, weights, missing, progress, cluster=labels)
@@ -93,7 +100,7 @@ def fit_path(
         source = DaskSource(missing, X=X, y=y, weights=weights, cluster=labels)
     else:
         source = InMemory(_batch(read(X, y, weights), labels, missing))
-    return _path(source, options, grid, int(count or 0), design)
+    return _path(source, options, grid, int(folds) if labels is None else 0, design)
 
 
 def _is_names(y: Any) -> bool:

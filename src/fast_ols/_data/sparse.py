@@ -17,6 +17,8 @@ def is_sparse_matrix(value: Any) -> bool:
 def matrix_block(matrix: Any) -> Any:
     """Compressed rows are read where they lie. Any other format is converted to them."""
     rows = matrix.tocsr()
+    if rows.shape[1] > rows.shape[0] and not rows.has_sorted_indices:
+        rows = rows.sorted_indices()  # Wide data may be read a few columns at a time.
     is_narrow = rows.indptr.dtype == rows.indices.dtype == np.int32
     make = _core.CompressedRows32 if is_narrow else _core.CompressedRows64
     return make(rows.indptr, rows.indices, rows.data, rows.shape[1])

@@ -66,7 +66,7 @@ def _sum_batch(
 
 def _as_python(keys: Any) -> list[Any]:
     """Equal labels must be equal in every batch, whatever the unit of its times."""
-    return list(keys) if keys.dtype.kind in "mM" else np.asarray(keys).tolist()  # type: ignore[no-any-return]
+    return list(keys) if keys.dtype.kind in "mM" else np.asarray(keys).tolist()
 
 
 def _totals_of(options: Options, count: int, batch: Batch) -> dict[Any, Totals]:

@@ -19,7 +19,8 @@ def diagnose(fit: Statistics) -> None:
     if solution.rows == 0:
         cause = "has a missing value or a zero weight" if solution.dropped else "has zero weight"
         raise ValueError(f"No rows are left to fit: every row {cause}.")
-    if solution.rank < solution.features and not fit.estimate.options.selects and fit.dependent:
+    may_lack_rank = solution.rank < solution.features and not fit.estimate.options.selects
+    if may_lack_rank and solution.status().max() >= Status.DEPENDENT:
         if fit.estimate.options.collinear == "raise":
             raise ValueError(
                 f'{_describe_rank(fit)} Remove columns, or pass collinear="min_norm" or "drop".'

@@ -46,7 +46,7 @@ class _NetCV(Linear):
                 self.cv, X, y, data, options, **(routes.splitter.split if routes else {})
             )
             ratio = self._choose(splits, options)
-            options = net_options(options, self.alpha_, ratio, splits.whole.weight)
+            options = net_options(options, float(self.alpha_), ratio, splits.whole.weight)
             self._store([fit_sample(splits.whole, options, data.layout)])
             self.dual_gap_, self.n_iter_, self.solver_ = np.float64(0), 1, "active_set"
         return self

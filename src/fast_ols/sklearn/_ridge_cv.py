@@ -79,7 +79,7 @@ class RidgeCV(Linear, linear_model.RidgeCV):  # type: ignore[misc]
         ridges, places = np.unique(alphas, return_inverse=True)
         keep_each = self.store_cv_results or self.scoring is not None
         squares, each = _core.leave_one_out(
-            *data.blocks, whole, ridges, bool(keep_each), self._options().settings
+            *data.blocks, whole, ridges.tolist(), bool(keep_each), self._options().settings
         )
         targets = whole.moments.targets
         per_target = self.alpha_per_target and targets > 1

@@ -81,7 +81,7 @@ class _Single(Linear):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())  # type: ignore[call-overload]
+        state: dict[str, Any] = dict(super().__getstate__())  # type: ignore[call-overload]
         if state.get("_totals"):
             state["_totals"] = {"version": _saved.VERSION, **state["_totals"].state()}
         return state
@@ -112,7 +112,7 @@ class _Single(Linear):
 def _weight_of(data: Data, weights: Any) -> float:
     if weights is None:
         return data.rows
-    total = data.rows * weights if np.isscalar(weights) else as_array(weights).sum()
+    total = as_array(np.full(data.rows, weights) if np.isscalar(weights) else weights).sum()
     # The fit itself refuses a negative weight, by its row.
     return max(float(total), 0.0)
 
@@ -129,9 +129,9 @@ class LinearRegression(_Single, linear_model.LinearRegression):  # type: ignore[
     def _solve(self, solve: _Solve, data: Data, total_weight: Callable[[], float]) -> None:
         fit = Fit(solve(self._options()))
         self._store([fit], flatten=False)
-        vars(self).pop("_singular", None)
+        self.__dict__.pop("_singular", None)
         if self.positive:
-            vars(self).pop("rank_", None)
+            self.__dict__.pop("rank_", None)
         else:
             self.rank_ = fit.rank - bool(self.fit_intercept)
         self.solver_ = "active_set" if self.positive else "cholesky"
