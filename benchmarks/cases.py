@@ -1,13 +1,14 @@
 """A benchmark case: its data, its options, and a one-line name from which both can be rebuilt."""
 
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 
 FRAMES = ("pandas", "polars", "pyarrow")
 # Kinds of data on which the plain normal equations are wrong, and so are no peer.
-HARD = ("ill", "dependent", "one_hot")
+HARD = ("ill", "poor", "close_neighbours", "dependent", "one_hot")
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,18 @@ def _noise(rng, *shape):
     return rng.uniform(-np.sqrt(3), np.sqrt(3), shape)
 
 
-def _ill(rng, n, p):
-    """κ is about a million."""
+def _neighbours(rng, n, p, correlation=0.9):
+    """Offset columns, each correlated with the last."""
+    columns = _noise(rng, p, n)
+    for last, column in pairwise(columns):
+        column *= np.sqrt(1 - correlation**2)
+        column += correlation * last
+    return np.add(columns.T, rng.uniform(0, 100, p), order="C")
+
+
+def _ill(rng, n, p, condition=1e6):
     rotation = np.linalg.qr(_noise(rng, p, p))[0]
-    return _noise(rng, n, p) @ (np.geomspace(1, 1e-6, p)[:, None] * rotation)
+    return _noise(rng, n, p) @ (np.geomspace(1, 1 / condition, p)[:, None] * rotation)
 
 
 def _dependent(rng, n, p):
@@ -100,7 +109,10 @@ KINDS = {
     "offset": lambda rng, n, p: _noise(rng, n, p) + rng.uniform(0, 100, p),
     "correlated": lambda rng, n, p: _noise(rng, n, p) + _noise(rng, n, 1),
     "trending": lambda rng, n, p: _noise(rng, n, p).cumsum(axis=0),
+    "neighbours": _neighbours,
+    "close_neighbours": partial(_neighbours, correlation=0.999),
     "ill": _ill,
+    "poor": partial(_ill, condition=3e4),
     "dependent": _dependent,
     "holes": _holes,
     "dummies": lambda rng, n, p: _indicators(rng, n, p, p + 1),

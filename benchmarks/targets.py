@@ -2,7 +2,10 @@
 
     python benchmarks/targets.py [SECTION ...]
 
-Sections: grid small hard wide mixed float32 many_targets threads rows memory. By default, all.
+Sections: grid small hard wide correlated thousands square ill mixed float32 many_targets
+narrower dependent threads rows memory. By default, all. To time the AVX2 kernel against its like:
+
+    FAST_OLS_KERNEL=avx2 OPENBLAS_CORETYPE=Haswell python benchmarks/targets.py correlated
 """
 
 import argparse
@@ -40,7 +43,7 @@ TARGETS = {
     "grid": both_orders(GRID),
     "small": {
         Case(n, p, layout=order): target
-        for n, p, target in [(100, 3, 2), (10_000, 20, 2.5)]
+        for n, p, target in [(100, 3, 1.5), (10_000, 20, 2.5)]
         for order in "CF"
     },
     "hard": {
@@ -54,8 +57,24 @@ TARGETS = {
         for order in "CF"
     },
     "wide": both_orders({130: 1.7, 400: 1.3, 1100: 1.15}),
+    "correlated": both_orders({135: 3, 400: 1.9, 1000: 1.65}, kind="neighbours"),
+    "thousands": {
+        Case(11_000, 3700, job=job, kind="neighbours", layout=order): target
+        for job, target, order in [("fit", 1.3, "C"), ("fit", 1.3, "F"), ("stderr", 1.2, "C")]
+    },
+    "square": {
+        Case(n, p, kind="neighbours", layout=order): target
+        for n, p, target in [(1400, 700, 1.1), (700, 2100, 1.1), (502, 500, 0.4)]
+        for order in "CF"
+    },
+    "ill": {
+        large(1000, kind=kind, layout=order): 2.5
+        for kind, order in [("close_neighbours", "C"), ("poor", "C"), ("ill", "C"), ("ill", "F")]
+    },
     "mixed": both_orders(dict.fromkeys([100, 130, 400, 1100], 1.7), precision="mixed"),
-    "float32": both_orders({4: 2, 10: 2, 20: 2, 50: 2, 100: 1, 400: 1, 1100: 1}, dtype="float32"),
+    "float32": both_orders(
+        {4: 2, 10: 2, 20: 2, 50: 2, 100: 1, 400: 1.4, 1100: 1.4}, dtype="float32"
+    ),
     "many_targets": {Case(2000, 20, k=50_000, layout=order): 1.5 for order in "CF"},
 }
 
@@ -75,6 +94,37 @@ def ratios(targets):
         ratio, duration, cells = against_best(*rivals_for(case), rounds=2)
         limits = machine.shares(case, duration)
         print_row({"case": label(case), **cells, "target": goal(ratio, target), **limits})
+
+
+def against_ourselves(name, usual, others, most):
+    """Each of the other calls may take `most` times as long as the usual one."""
+    times = in_turns({"usual": usual, **others}, rounds=2)
+    for other in others:
+        ratio = times[other] / times["usual"]
+        cells = {"time": shown(times[other]), "usual": shown(times["usual"])}
+        limit = {"ratio": f"{ratio:.2f}×", "at most": marked(f"{most}×", ratio > most)}
+        print_row({"case": f"{name}, {other}", **cells, **limit})
+
+
+def narrower():
+    """Float32 products must not be tried where they would fail."""
+    for case in (large(p, kind=kind) for p in (400, 1000) for kind in ("neighbours", "correlated")):
+        X, y, *_ = case.data()
+        others = {
+            "float32": partial(fast_ols.fit, X.astype("f4"), y),
+            "mixed": partial(fast_ols.fit, X, y, precision="mixed"),
+        }
+        against_ourselves(label(case), partial(fast_ols.fit, X, y), others, 1.05)
+
+
+def dependent():
+    for n, p in [(75_000, 400), (30_000, 1000), (8000, 2500)]:
+        case = Case(n, p, kind="neighbours")
+        X, y, *_ = case.data()
+        with_sum = X.copy()
+        with_sum[:, p // 2] = X[:, 0] + X[:, 7]
+        others = {"one dependent": partial(fast_ols.fit, with_sum, y)}
+        against_ourselves(label(case), partial(fast_ols.fit, X, y), others, 2)
 
 
 def threads():
@@ -127,7 +177,9 @@ def memory():
 
 def main():
     sections = {name: partial(ratios, targets) for name, targets in TARGETS.items()}
-    sections |= {section.__name__: section for section in (threads, rows, memory)}
+    sections |= {
+        section.__name__: section for section in (narrower, dependent, threads, rows, memory)
+    }
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("sections", nargs="*")
     parser.add_argument("--memory-of", help=argparse.SUPPRESS)

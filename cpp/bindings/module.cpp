@@ -5,6 +5,7 @@ namespace fast_ols {
 // Each is defined in the file of its name.
 void register_runtime(pybind11::module_& module);
 void register_fit(pybind11::module_& module);
+void register_sums(pybind11::module_& module);
 void register_columns(pybind11::module_& module);
 void register_state(pybind11::module_& module);
 void register_inference(pybind11::module_& module);
@@ -22,6 +23,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   module.doc() = "The compiled core of fast_ols. Private: see _core.pyi.";
   fast_ols::register_runtime(module);
   fast_ols::register_fit(module);
+  fast_ols::register_sums(module);
   fast_ols::register_columns(module);
   fast_ols::register_state(module);
   fast_ols::register_inference(module);

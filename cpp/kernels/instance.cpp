@@ -2,6 +2,7 @@
 // use Eigen or a standard library template: see FAST_OLS_INLINE.
 #include "kernels/combine.hpp"
 #include "kernels/entry_products.hpp"
+#include "kernels/exact_strips.hpp"
 #include "kernels/lane_solver.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/pack.hpp"
@@ -11,7 +12,6 @@
 #include "kernels/scatter.hpp"
 #include "kernels/short_groups.hpp"
 #include "kernels/spin.hpp"
-#include "kernels/wide_products.hpp"
 
 namespace fast_ols {
 
@@ -19,8 +19,7 @@ extern const Kernels FAST_OLS_TABLE;
 const Kernels FAST_OLS_TABLE = {
     .name = FAST_OLS_NAME,
     .lanes = kLanes,
-    .pack = pack<View>,
-    .pack_single = pack<SingleView>,
+    .pack = pack,
     .combine = combine,
     .root_weights = root_weights,
     .drop_missing = drop_missing,

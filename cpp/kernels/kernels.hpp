@@ -53,7 +53,7 @@ template <class T>
 struct Products {
   const T* left;
   const T* right;
-  Index rows;  // a multiple of kRowMultiple, and of twice that for float
+  Index rows;  // a multiple of kRowMultiple
   Index left_columns;
   Index right_columns;
   Index stride;
@@ -81,12 +81,14 @@ struct Multiplication {
 
 // A strip of a panel holds kStripOf<T> of its columns, in float64 or float32: `strip_rows` terms
 // with each column scaled to a norm of about 1, then the scales, then the sums of the paired rows.
+// An extended one is followed by a second, for the remainders, and is never single or paired.
 struct StripKind {
   bool single;
   bool paired;
+  bool extended;
 };
 
-// Either way, a sum takes 64 additions.
+// Either way, a sum takes 64 additions, which float32 makes in two runs.
 FAST_OLS_INLINE constexpr Index strip_rows(bool paired) { return paired ? 96 : 64; }
 
 // The size of the pieces that the tiles of strips fetch.
@@ -100,7 +102,7 @@ struct StripJob {
   const void* right;
   Index panels;
   Index columns;  // of `right` that are wanted
-  double* sums;   // a square as wide as a strip
+  double* sums;   // a square as wide as a strip, and then another for its remainders if extended
   bool starts;    // The sums are assigned.
   Upcoming upcoming;
   const void* next;  // more memory to fetch, if there is time
@@ -119,8 +121,6 @@ struct Kernels {
   // out(i, j) = (cell(i, j) - centre[j]) * factor[i]. With `order`, row i is the cells' order[i].
   void (*pack)(const Cells& cells, const Index* order, const double* centre, const double* factor,
                const View& out);
-  void (*pack_single)(const Cells& cells, const Index* order, const double* centre,
-                      const double* factor, const SingleView& out);
 
   void (*combine)(const Cells& cells, const Combination& sum);
 
@@ -136,8 +136,10 @@ struct Kernels {
   // is needed; if not, lo may be left unwritten.
   bool (*centre_rows)(View values, const double* centre, View factor);
 
-  // strip(t, i) = (strip(t, i) - centre[t]) * factor[i], and squares[t] += the squares of row t.
-  void (*centre_strip)(View strip, const double* centre, const double* factor, double* squares);
+  // strip(t, i) = (strip(t, i) - centre[t]) * factor[i]. Row t's product with the factors is added
+  // to totals[t], and its square to squares[t].
+  void (*centre_strip)(View strip, const double* centre, const double* factor, double* totals,
+                       double* squares);
 
   // bounds[j] = a power of two that is at least the norm of padded column j.
   void (*norm_bounds)(View values, double* bounds);

@@ -1,4 +1,4 @@
-// Copies a user's cells into a column-major panel of float64 or float32.
+// Copies a user's cells into a column-major panel of float64.
 #pragma once
 
 #include "kernels/readers.hpp"
@@ -6,13 +6,12 @@
 namespace fast_ols {
 namespace {
 
-template <class Out>
 struct PackJob {
   const Cells& cells;
   const Index* order;
   const double* centre;
   const double* factor;
-  const Out& out;
+  const View& out;
 
   template <class Reader>
   void run() const;
@@ -20,14 +19,9 @@ struct PackJob {
   void run_strided() const;
 };
 
-FAST_OLS_INLINE void put(double* to, Doubles values) { store(to, values); }
-FAST_OLS_INLINE void put(float* to, Doubles values) {
-  store(to, __builtin_convertvector(values, Vector<float, kLanes>));
-}
-
 // Any strides. The compiler vectorises the loop for adjacent rows.
-template <class Reader, Index AdjacentStride = 0, class Out>
-void pack_by_column(const PackJob<Out>& job, Index first_row) {
+template <class Reader, Index AdjacentStride = 0>
+void pack_by_column(const PackJob& job, Index first_row) {
   // A DataFrame makes a call for each column, which copying these structures whole would stall.
   const char* data = job.cells.data;
   const Index offset = job.cells.offset, down = job.cells.row_stride,
@@ -44,7 +38,16 @@ void pack_by_column(const PackJob<Out>& job, Index first_row) {
       const Index bytes = rows * AdjacentStride;
       prefetch_range(data, start + (kLookahead / (bytes + 1) + 1) * across, bytes + kCacheLine);
     }
-    for (Index i = first_row; i < rows; ++i) {
+    Index i = first_row;
+    // The compiler's own vector loop spends too long on its checks for short columns.
+    if constexpr (AdjacentStride >= 4) {
+      for (; i + kLanes <= rows; i += kLanes) {
+        using Own = Vector<typename Reader::Type, kLanes>;
+        const Doubles values = converted<Reader>(load<Own>(data + start + i * AdjacentStride));
+        store(out + i, (values - centre) * load<Doubles>(factor + i));
+      }
+    }
+    for (; i < rows; ++i) {
       const Index row = AdjacentStride ? i * AdjacentStride : (order ? order[i] : i) * down;
       out[i] = (Reader::read(data, start + row) - centre) * factor[i];
     }
@@ -104,9 +107,9 @@ FAST_OLS_INLINE Doubles interleave(Doubles a, Doubles b) {
 }
 
 // Adjacent columns: transposes two at a time, a cache line of each. Returns the rows done.
-template <class Reader, class Out>
-Index pack_by_row(const PackJob<Out> job) {
-  const Out out = job.out;
+template <class Reader>
+Index pack_by_row(const PackJob job) {
+  const View out = job.out;
   const Cells cells = job.cells;
   const auto row_offset = [&](Index i) {
     return cells.offset + (job.order ? job.order[i] : i) * cells.row_stride;
@@ -139,8 +142,8 @@ Index pack_by_row(const PackJob<Out> job) {
       for (Index r = 0; r < kRowMultiple; r += kLanes) {
         const Doubles even = read_pairs<Reader>(rows + r, j * Reader::kSize);
         const Doubles odd = read_pairs<Reader>(rows + r + 1, j * Reader::kSize);
-        put(&out(i + r, j), (interleave<0>(even, odd) - centre[0]) * factor[r / kLanes]);
-        put(&out(i + r, j + 1), (interleave<1>(even, odd) - centre[1]) * factor[r / kLanes]);
+        store(&out(i + r, j), (interleave<0>(even, odd) - centre[0]) * factor[r / kLanes]);
+        store(&out(i + r, j + 1), (interleave<1>(even, odd) - centre[1]) * factor[r / kLanes]);
       }
     };
     for (Index j = 0; j + 2 <= out.columns; j += 2) pack_pair(j);
@@ -149,15 +152,13 @@ Index pack_by_row(const PackJob<Out> job) {
   return i;
 }
 
-template <class Out>
 template <class Reader>
-void PackJob<Out>::run_strided() const {
+void PackJob::run_strided() const {
   pack_by_column<Reader>(*this, 0);
 }
 
-template <class Out>
 template <class Reader>
-void PackJob<Out>::run() const {
+void PackJob::run() const {
   if (cells.row_stride == Reader::kSize && !order) {
     return pack_by_column<Reader, Reader::kSize>(*this, 0);
   }
@@ -166,10 +167,9 @@ void PackJob<Out>::run() const {
   if (done < out.rows) pack_by_column<Reader>(*this, done);
 }
 
-template <class Out>
 void pack(const Cells& cells, const Index* order, const double* centre, const double* factor,
-          const Out& out) {
-  with_reader(PackJob<Out>{cells, order, centre, factor, out});
+          const View& out) {
+  with_reader(PackJob{cells, order, centre, factor, out});
 }
 
 }  // namespace

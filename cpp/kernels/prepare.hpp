@@ -88,11 +88,12 @@ bool centre_rows(View values, const double* centre, View factor) {
 }
 
 template <class V = Doubles, int Vectors = 4>
-void centre_strip(View strip, const double* centre, const double* factor, double* squares) {
+void centre_strip(View strip, const double* centre, const double* factor, double* totals,
+                  double* squares) {
   constexpr Index kWidth = sizeof(V) / sizeof(double), kStep = Vectors * kWidth;
   Index t = 0;
   for (; t + kStep <= strip.rows; t += kStep) {
-    V centres[Vectors], sums[Vectors] = {};
+    V centres[Vectors], sums[Vectors] = {}, products[Vectors] = {};
     for (int v = 0; v < Vectors; ++v) centres[v] = load<V>(centre + t + v * kWidth);
     for (Index i = 0; i < strip.columns; ++i) {
       const double root = factor[i];
@@ -101,14 +102,17 @@ void centre_strip(View strip, const double* centre, const double* factor, double
         const V value = (load<V>(&strip(t + v * kWidth, i)) - centres[v]) * root;
         store(&strip(t + v * kWidth, i), value);
         sums[v] = fused(value, value, sums[v]);
+        products[v] = fused(value, splat<V>(root), products[v]);
       }
     }
     for (int v = 0; v < Vectors; ++v) {
+      store(totals + t + v * kWidth, load<V>(totals + t + v * kWidth) + products[v]);
       store(squares + t + v * kWidth, load<V>(squares + t + v * kWidth) + sums[v]);
     }
   }
   if constexpr (kStep > 1) {
-    centre_strip<double, 1>(strip.row_range(t, strip.rows - t), centre + t, factor, squares + t);
+    centre_strip<double, 1>(strip.row_range(t, strip.rows - t), centre + t, factor, totals + t,
+                            squares + t);
   }
 }
 

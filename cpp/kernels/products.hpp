@@ -1,5 +1,5 @@
 // XᵀX for one panel: tiles of dot products held in registers, with the rows along the lanes.
-// One tile routine serves float32, float64 and extended precision.
+// One tile routine serves float64 and extended precision.
 #pragma once
 
 #include "kernels/simd.hpp"
@@ -67,6 +67,33 @@ struct ExactSum {
       lo += (product.hi + (hi - next)) + product.lo;
       hi = next;
     }
+  }
+
+  // The same, with `hi` kept in one register, for a tile that leaves none to spare.
+  FAST_OLS_INLINE void add_in_place(V a, V b) {
+#if defined(FAST_OLS_NATIVE_FMA)
+    V rest;
+    asm volatile(
+        "vmovapd %0, %2; vfmadd231pd %4, %3, %0; vsubpd %0, %2, %2; vfmadd231pd %4, %3, %2;"
+        "vaddpd %2, %1, %1"
+        : "+v"(hi), "+v"(lo), "=&v"(rest)
+        : "v"(a), "v"(b));
+#else
+    add(a, b);
+#endif
+  }
+
+  // Moves to `hi` what it can hold of `lo`.
+  FAST_OLS_INLINE void carry() {
+#if defined(FAST_OLS_NATIVE_FMA)
+    V rest;
+    asm volatile("vmovapd %0, %2; vaddpd %1, %0, %0; vsubpd %0, %2, %2; vaddpd %2, %1, %1"
+                 : "+v"(hi), "+v"(lo), "=&v"(rest));
+#else
+    const Pair<V> moved = normalised(hi, lo);
+    hi = moved.hi;
+    lo = moved.lo;
+#endif
   }
 
   FAST_OLS_INLINE void finish(const View& sums, Index at) const {

@@ -54,20 +54,6 @@ struct View {
   FAST_OLS_INLINE View remainders() const { return {lo, nullptr, rows, columns, stride}; }
 };
 
-// The same, of float32.
-struct SingleView {
-  float* values;
-  Index rows;
-  Index columns;
-  Index stride;
-
-  FAST_OLS_INLINE float& operator()(Index i, Index j = 0) const { return values[i + j * stride]; }
-  FAST_OLS_INLINE float* column(Index j) const { return values + j * stride; }
-  FAST_OLS_INLINE SingleView block(Index i, Index j, Index height, Index width) const {
-    return {values + i + j * stride, height, width, stride};
-  }
-};
-
 // The address may lie outside any object, so it is formed as an integer.
 FAST_OLS_INLINE void prefetch(const void* base, Index bytes) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));

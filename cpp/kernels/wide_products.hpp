@@ -100,11 +100,6 @@ void fill_strip_of(const StripKind kind, T* strip, const View& from, bool by_row
   }
 }
 
-void fill_strip(StripKind kind, void* strip, const View& from, bool by_row) {
-  kind.single ? fill_strip_of(kind, static_cast<float*>(strip), from, by_row)
-              : fill_strip_of(kind, static_cast<double*>(strip), from, by_row);
-}
-
 // a + b, computed here and now: GCC would gather such sums at the top of the loop, and spill them.
 template <class V>
 FAST_OLS_INLINE V sum_now(V a, V b) {
@@ -160,23 +155,31 @@ template <class T, bool Paired, int Vectors, int Columns>
     constexpr Index kPairs = (kRows + 1) * kStride;
     sum = Paired ? load<V>(left + kPairs + i) + right[kPairs + j] : V{};
   });
-  _Pragma("GCC unroll 1") for (const T* end = left + kRows * kStride; left < end;
-                               left += kGroup * kStride, right += kGroup * kStride) {
-    __builtin_prefetch(ahead, 0, 2);
-    ahead += kStripPieceBytes / (kRows / kGroup);
-    if constexpr (Paired) {
-      add_three_terms(tile, left, right);
-    } else {
-      tile.add_term(left, right);
-      tile.add_term(left + kStride, right + kStride);
+  // Float32 has no digits to spare for the worst case of a long run.
+  constexpr Index kRuns = std::is_same_v<T, float> ? 2 : 1;
+  const T *left_scales = left + kRows * kStride, *right_scales = right + kRows * kStride;
+  FAST_OLS_UNROLL
+  for (Index run = 0; run < kRuns; ++run) {
+    if (run > 0) tile.clear();
+    _Pragma("GCC unroll 1") for (const T* end = left + kRows / kRuns * kStride; left < end;
+                                 left += kGroup * kStride, right += kGroup * kStride) {
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += kStripPieceBytes / (kRows / kGroup);
+      if constexpr (Paired) {
+        add_three_terms(tile, left, right);
+      } else {
+        tile.add_term(left, right);
+        tile.add_term(left + kStride, right + kStride);
+      }
     }
+    // The scales are loaded between these barriers, rather than kept in registers.
+    asm volatile("" ::: "memory");
+    tile.for_sums([&](V& sum, int i, int j) __attribute__((always_inline)) {
+      T* at = out + i + j * kStride;
+      store(at, fused(sum * load<V>(left_scales + i), right_scales[j] - V{}, load<V>(at)));
+    });
+    asm volatile("" ::: "memory");
   }
-  // The scales are loaded after this barrier, rather than kept in registers.
-  asm volatile("" ::: "memory");
-  tile.for_sums([&](V& sum, int i, int j) __attribute__((always_inline)) {
-    T* at = out + i + j * kStride;
-    store(at, fused(sum * load<V>(left + i), right[j] - V{}, load<V>(at)));
-  });
 }
 
 // The same, with no more vectors than cover these rows.
@@ -190,53 +193,60 @@ FAST_OLS_INLINE void add_wide_rows(Index rows, const T* left, const T* right, T*
   add_wide_tile<T, Paired, Vectors, Columns>(left, right, out, ahead);
 }
 
+// Gives each tile a piece to fetch: of the upcoming rows, else of the sums, else of the next strip.
+class Lookahead {
+ public:
+  Lookahead(const StripJob& job, Index sum_bytes) : job_(job), sum_bytes_(sum_bytes) {}
+
+  FAST_OLS_INLINE const char* next() {
+    if (piece_ < job_.upcoming.count) return job_.upcoming.pieces[piece_++];
+    if (fetched_ + kStripPieceBytes < sum_bytes_ + job_.next_bytes) fetched_ += kStripPieceBytes;
+    return fetched_ < sum_bytes_ ? reinterpret_cast<const char*>(job_.sums) + fetched_
+                                 : static_cast<const char*>(job_.next) + (fetched_ - sum_bytes_);
+  }
+
+ private:
+  const StripJob& job_;
+  Index sum_bytes_, piece_ = 0, fetched_ = -kStripPieceBytes;
+};
+
 template <class T, bool Paired>
-void add_strip_products_of(const StripJob& job) {
+FAST_OLS_INLINE void add_panel(const T* left, const T* right, Index columns, bool upper, T* sums,
+                               Lookahead& lookahead) {
   constexpr int kVectors = Paired && kRegisters < 32 ? 2 : 3;
   constexpr int kColumns = !Paired ? PlainTile<T>::kColumns : kRegisters == 32 ? 6 : 4;
   constexpr Index kSide = kStripOf<T>, kHeight = OuterTile<T, kVectors, kColumns>::kRows;
-  constexpr Index kPanelCells = (strip_rows(Paired) + 2) * kSide;
-  const Index cells = job.columns * kSide;
-  alignas(kCacheLine) T sums[kSide * kSide];
-  __builtin_memset(sums, 0, sizeof sums);
-
-  // Tiles with no upcoming piece left fetch the sums, and then the next strip.
-  const char* const* piece = job.upcoming.pieces;
-  const char* const* last_piece = piece + job.upcoming.count;
-  const Index sum_bytes = cells * Index{sizeof(double)};
-  Index fetched = -kStripPieceBytes;
-  const auto ahead = [&]() __attribute__((always_inline)) {
-    if (piece < last_piece) return *piece++;
-    if (fetched + kStripPieceBytes < sum_bytes + job.next_bytes) fetched += kStripPieceBytes;
-    return fetched < sum_bytes ? reinterpret_cast<const char*>(job.sums) + fetched
-                               : static_cast<const char*>(job.next) + (fetched - sum_bytes);
-  };
-  for (Index panel = 0; panel < job.panels; ++panel) {
-    const T* left = static_cast<const T*>(job.left) + panel * kPanelCells;
-    const T* right = static_cast<const T*>(job.right) + panel * kPanelCells;
-    for (Index j = 0; j < job.columns; j += kColumns) {
-      const Index rows = left == right ? j + kColumns : kSide;
-      for (Index i = 0; i < rows; i += kHeight) {
-        add_wide_rows<T, Paired, kVectors, kColumns>(rows - i, left + i, right + j,
-                                                     sums + i + j * kSide, ahead());
-      }
+  for (Index j = 0; j < columns; j += kColumns) {
+    const Index rows = upper ? j + kColumns : kSide;
+    for (Index i = 0; i < rows; i += kHeight) {
+      add_wide_rows<T, Paired, kVectors, kColumns>(rows - i, left + i, right + j,
+                                                   sums + i + j * kSide, lookahead.next());
     }
-  }
-  double* __restrict total = job.sums;
-  if (job.starts) {
-    for (Index i = 0; i < cells; ++i) total[i] = sums[i];
-  } else {
-    for (Index i = 0; i < cells; ++i) total[i] += sums[i];
   }
 }
 
-void add_strip_products(const StripJob& job) {
-  if (job.kind.single) {
-    job.kind.paired ? add_strip_products_of<float, true>(job)
-                    : add_strip_products_of<float, false>(job);
-  } else {
-    job.kind.paired ? add_strip_products_of<double, true>(job)
-                    : add_strip_products_of<double, false>(job);
+template <class T, bool Paired>
+void add_rounded_products(const StripJob& job) {
+  constexpr Index kSide = kStripOf<T>, kPanelCells = (strip_rows(Paired) + 2) * kSide;
+  using V = Vector<T, kLanes>;
+  const Index cells = job.columns * kSide;
+  alignas(kCacheLine) T sums[kSide * kSide];
+  // In this form the compiler does not call memset, which is slow to start.
+  for (Index i = 0; i < kSide * kSide; i += kLanes) {
+    store(sums + i, V{});
+    asm volatile("" ::: "memory");
+  }
+  Lookahead lookahead(job, cells * Index{sizeof(double)});
+  for (Index panel = 0; panel < job.panels; ++panel) {
+    add_panel<T, Paired>(static_cast<const T*>(job.left) + panel * kPanelCells,
+                         static_cast<const T*>(job.right) + panel * kPanelCells, job.columns,
+                         job.left == job.right, sums, lookahead);
+  }
+  double* total = job.sums;
+  const bool starts = job.starts;
+  for (Index i = 0; i < cells; i += kLanes) {
+    const Doubles part = __builtin_convertvector(load<V>(sums + i), Doubles);
+    store(total + i, starts ? part : load<Doubles>(total + i) + part);
   }
 }
 

@@ -8,3 +8,4 @@ from ._stubs.inference import *  # noqa: F403
 from ._stubs.many import *  # noqa: F403
 from ._stubs.penalties import *  # noqa: F403
 from ._stubs.runtime import *  # noqa: F403
+from ._stubs.sums import *  # noqa: F403

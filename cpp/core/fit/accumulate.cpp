@@ -46,6 +46,13 @@ Moments accumulate(const Table& table, Rows rows, const Reading& reading, Worker
   return std::move(passes).moments();
 }
 
+std::optional<Moments> if_sound(Sums sums, const Table& table, const Plan& plan, Workers& workers) {
+  const Problem problem{table, {0, 0}, {plan.missing}, Model{}, false};
+  Passes passes(problem, workers);
+  if (!passes.accept(std::move(sums), plan)) return {};
+  return std::move(passes).moments();
+}
+
 Solution fit_moments(const Table& table, Rows rows, const Reading& reading, const Model& model,
                      Workers& workers) {
   const Problem problem{table, rows, reading, model, true};

@@ -20,6 +20,9 @@ struct Reading {
 // Throws BadValue.
 Moments accumulate(const Table& table, Rows rows, const Reading& reading, Workers& workers);
 
+// The same from the sums of a first float64 pass that the caller has made, unless they will not do.
+std::optional<Moments> if_sound(Sums sums, const Table& table, const Plan& plan, Workers& workers);
+
 // The fit of one model, which may need less. It has no coefficients if no row is usable.
 Solution fit_moments(const Table& table, Rows rows, const Reading& reading, const Model& model,
                      Workers& workers);

@@ -28,6 +28,17 @@ Findings Passes::rehearse(const Attempt& plan, Rows sample) {
   return findings(plan.precision == Precision::float64 ? flaw_in_targets(plan) : Flaw::none);
 }
 
+bool Passes::accept(Sums sums, const Plan& plan) {
+  if (sums.tally.rows <= problem_.table.features()) return false;
+  take(std::move(sums), plan);
+  // Only the rows could show whether a sum of zero has underflowed.
+  for (Index j = 0; j < moments_.columns(); ++j) {
+    if (moments_.uncentred_square(j) == 0) return false;
+  }
+  return is_in_range(plan) && !is_off_centre(plan) && features_hold(plan) &&
+         solver_->factorisation().undecided().empty() && flaw_in_targets(plan) == Flaw::none;
+}
+
 Solution Passes::solution() && {
   if (moments_.tally.rows == 0) return without_rows(moments_.tally);
   if (!solver_) {
@@ -46,7 +57,6 @@ Findings Passes::findings(Flaw flaw) const {
 }
 
 void Passes::sum(const Plan& plan, Rows rows) {
-  const Table& table = problem_.table;
   // Float64 sums of all the rows are so near to extended ones that refinement bridges the gap.
   const bool sharpens = solver_ && plan.precision == Precision::extended &&
                         exposure_.features == Precision::float64 && !resummed_;
@@ -56,8 +66,11 @@ void Passes::sum(const Plan& plan, Rows rows) {
   solver_.reset();
   resummed_ = false;
   if (!plan.targets_only) moments_ = {};
+  take(cross_products(problem_.table, rows, plan, workers_), plan);
+}
 
-  Sums sums = cross_products(table, rows, plan, workers_);
+void Passes::take(Sums sums, const Plan& plan) {
+  const Table& table = problem_.table;
   const Index p = table.features(), first_target = plan.targets_only ? 1 : 1 + p;
   exposure_.squares.resize(table.columns());
   exposure_.targets = plan.precision;

@@ -15,12 +15,17 @@ class Passes {
   // What `run` is likely to find, from some of the rows.
   Findings rehearse(const Attempt& plan, Rows sample);
 
+  // Takes the sums of a pass made elsewhere. Returns whether they are sound without any more
+  // reading.
+  bool accept(Sums sums, const Plan& plan);
+
   // These two follow a run that found no flaw.
   Moments moments() && { return std::move(moments_); }
   Solution solution() &&;
 
  private:
   void sum(const Plan& plan, Rows rows);
+  void take(Sums sums, const Plan& plan);
   bool is_in_range(const Plan& plan) const;
   bool has_hidden_values() const;
   bool is_off_centre(const Plan& plan) const;

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "core/data/sparse_columns.hpp"
+#include "core/fit/centres.hpp"
 #include "core/fit/forecast.hpp"
 #include "core/sums/sparse_products.hpp"
 
@@ -40,42 +41,14 @@ Precision lowest_precision(const Problem& problem) {
                                                            : Precision::float64;
 }
 
-// Moves each feature's centre to the median of three samples' means, which one outlier cannot
-// spoil.
-void centre_finely(Plan& plan, const Problem& problem, Workers& workers) {
-  constexpr Index kSamples = 3, kRows = 24;
-  const Plan sampling{plan.scaling, Precision::float64, plan.missing, {}, true};
-  Matrix sums[kSamples];
-  for (Index s = 0; s < kSamples; ++s) {
-    Index order[kRows];
-    for (Index i = 0; i < kRows; ++i) {
-      order[i] =
-          problem.rows[(2 * (kSamples * i + s) + 1) * problem.rows.count / (2 * kSamples * kRows)];
-    }
-    sums[s] = cross_products(problem.table, {0, kRows, order}, sampling, workers).products;
-  }
-  for (Index j = 0; j < problem.table.features(); ++j) {
-    const auto mean = [&](Index s) { return sums[s](1 + j) / sums[s](0); };
-    const double low = std::min(mean(0), mean(1)), high = std::max(mean(0), mean(1));
-    const double shift = std::max(low, std::min(high, mean(2)));
-    if (std::isfinite(shift)) plan.scaling.centre[j] += shift;
-  }
-}
-
 Attempt with_more_digits(Attempt plan, const Findings& findings) {
   plan.precision =
       findings.precision == Precision::float32 ? Precision::float64 : Precision::extended;
   plan.guess = {};
   plan.targets_only = false;
   plan.repeats = 0;
-  // Shifting a value that is far from the centre rounds it, and carrying that error doubles the
-  // work. A column that straddles zero loses only a few of its hundred bits by staying put.
-  const Moments& moments = findings.moments;
-  for (Index j = 0; plan.precision == Precision::extended && j < moments.columns(); ++j) {
-    const bool near_zero =
-        2 * moments.uncentred_square(j) <= kOffCentre * moments.centred_square(j);
-    if (near_zero) plan.scaling.centre[j] = 0;
-  }
+  if (plan.precision == Precision::extended)
+    centre_for_exact_shifts(plan.scaling, findings.moments);
   return plan;
 }
 
@@ -104,18 +77,20 @@ double Problem::tolerance_of(Precision precision) const {
 Attempt first_plan(const Problem& problem, Workers& workers) {
   Attempt plan{
       {Scaling(problem.table.columns()), lowest_precision(problem), problem.reading.missing}};
+  const Table& table = problem.table;
   const auto centre = [&] {
-    centre_on_sample(plan.scaling, problem.table, problem.rows, plan.missing,
-                     digits_of(plan.precision));
+    centre_on_sample(plan.scaling, table, problem.rows, plan.missing, digits_of(plan.precision));
   };
   centre();
-  if (plan.precision == Precision::extended) return plan;
-  plan.precision = forecast_precision(problem, plan, workers);
+  if (plan.precision != Precision::extended) {
+    plan.precision = forecast_precision(problem, plan, workers);
+    if (plan.precision == Precision::extended) centre();
+  }
+  if (!takes_strips(plan.precision, table.features())) return plan;
   if (plan.precision == Precision::extended) {
-    centre();
-  } else if (plan.precision == Precision::float32 ||
-             problem.table.features() >= kFewestFinelyCentred) {
-    centre_finely(plan, problem, workers);
+    centre_for_exact_shifts(plan.scaling, table, problem.rows, workers);
+  } else if (plan.precision == Precision::float32 || table.features() >= kFewestFinelyCentred) {
+    centre_finely(plan, table, problem.rows, workers);
   }
   return plan;
 }

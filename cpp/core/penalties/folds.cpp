@@ -1,6 +1,6 @@
 #include "core/penalties/folds.hpp"
 
-#include "core/solve/judge.hpp"
+#include "core/fit/accumulate.hpp"
 #include "core/sums/panel_products.hpp"
 
 namespace fast_ols {
@@ -94,29 +94,6 @@ std::vector<Sums> sum_together(const Table& table, const Folds& folds, const Pla
                 [](std::vector<Sums>& total, const std::vector<Sums>& part) {
                   for (std::size_t i = 0; i < total.size(); ++i) add_sums(total[i], part[i]);
                 });
-}
-
-// The moments, if they are surely as good as those that `accumulate` would settle for.
-std::optional<Moments> if_sound(Sums sums, const Table& table, const Plan& plan, Workers& workers) {
-  const Index p = table.features();
-  const auto in_range = [](double v) { return v >= kSmallestSquare && v <= kLargestSquare; };
-  if (sums.tally.rows <= p || !in_range(sums.products(0, 0))) return {};
-  Exposure exposure{std::vector<double>(table.columns()), plan.precision, plan.precision,
-                    error_growth(sums.products.block(0, 0, 1 + p, 1 + p))};
-  for (Index j = 0; j < table.columns(); ++j) {
-    exposure.squares[j] = sums.products(1 + std::min(j, p), 1 + j);
-  }
-  Moments moments = to_moments(std::move(sums), table, plan, nullptr, workers);
-  for (Index j = 0; j < table.columns(); ++j) {
-    const bool centred = exposure.squares[j] <= kOffCentre * moments.centred_square(j);
-    if (!centred || !in_range(moments.uncentred_square(j))) return {};
-  }
-  const Solver solver(moments, Model{}, workers);
-  const Assessment features = assess_features(solver, exposure);
-  if (features.grade != Grade::sound) return {};
-  const std::vector<TargetError> errors = target_errors(solver, exposure, features, {});
-  if (judge_targets(solver, errors) != Verdict::sound) return {};
-  return moments;
 }
 
 bool suits_one_reading(const Table& table, const Folds& folds, const Reading& reading) {

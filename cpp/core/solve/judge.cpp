@@ -33,7 +33,7 @@ double error_per_amplification(const Exposure& exposure, Index features) {
 
 double noise_of(Precision precision, Index features) {
   if (precision == Precision::extended) return square(kExtendedResolution);
-  if (precision == Precision::float32) return kStripSumRoundoffs * kSingleRoundoff;
+  if (precision == Precision::float32) return kSingleStripSumRoundoffs * kSingleRoundoff;
   const Index terms = longest_panel(precision, features) / kernels().lanes;
   const double least = takes_strips(precision, features) ? kStripSumRoundoffs : kLeastSumRoundoffs;
   return std::max(least, kRoundoffsPerTerm * static_cast<double>(terms)) * kRoundoff;

@@ -48,8 +48,7 @@ inline Index longest_panel(Precision precision, Index features) {
 // Whether XᵀX is summed from strips, or else as dot products, which waste less on few columns.
 inline bool takes_strips(Precision precision, Index features) {
   constexpr Index kFewestFeatures = 128;
-  return precision == Precision::float32 ||
-         (precision == Precision::float64 && features >= kFewestFeatures);
+  return precision == Precision::float32 || features >= kFewestFeatures;
 }
 
 // The bits depend on the rows and the plan, and not on the number of threads.

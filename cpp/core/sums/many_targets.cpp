@@ -41,9 +41,7 @@ class TargetBlock {
         workers.checkpoint();
       }
     }
-    for (Index t = 0; t < targets.count; ++t) {
-      for (Index j = 0; j <= leading_; ++j) out.set(j, t, total_.get(t, j));
-    }
+    copy_transposed(out, total_.row_range(0, targets.count));
   }
 
  private:
@@ -52,12 +50,12 @@ class TargetBlock {
     const View features = panel_.values().row_range(0, rows.count);
     table_.read_transposed(rows, first_column, strip);
     kernels().centre_strip(strip, scaling_.centre.data() + first_column, features.hi,
-                           sums.column(leading_));
-    // Each step fetches one cache line of every piece.
+                           sums.column(0), sums.column(leading_));
+    // Each step fetches one cache line of every piece, which may straddle one more.
     constexpr Index kStep = 4;
-    for (Index j = 0, offset = 0; j < leading_; j += kStep, offset += kCacheLine) {
+    for (Index j = 1, offset = 0; j < leading_; j += kStep, offset += kCacheLine) {
       const Index count = std::min(kStep, leading_ - j);
-      if (offset == kPieceBytes) upcoming = {};
+      if (offset > kPieceBytes) upcoming = {};
       kernels().multiply({sums.column_range(j, count), Update::add, strip,
                           features.column_range(j, count), false, upcoming, offset});
     }

@@ -2,7 +2,6 @@
 
 #include "core/sums/strip_sums.hpp"
 #include "core/sums/thin_row_products.hpp"
-#include "core/support/large_products.hpp"
 
 namespace fast_ols {
 namespace {
@@ -12,8 +11,8 @@ constexpr Index kBlock = 64;
 
 class FeatureReader : public PanelReader {
  public:
-  FeatureReader(WideRows& data, Index most)
-      : data_(data), block_(data.make_block(most, Digits::float64)) {}
+  FeatureReader(WideRows& data, Index most, Digits digits)
+      : data_(data), block_(data.make_block(most, digits)) {}
 
   View read(Range features, Tally&) override {
     return data_.read(features.first, block_.column_range(0, features.count));
@@ -24,32 +23,17 @@ class FeatureReader : public PanelReader {
   Matrix block_;
 };
 
-Matrix extended_row_products(WideRows& data, Workers& workers) {
-  constexpr Index kSlabCells = 1 << 17;
-  const Index n = data.tally().rows, p = data.features();
-  const Index width = std::min(p, round_up(std::max(kSlabCells / n, 4 * kBlock), kBlock));
-  const Matrix slab = data.make_block(width, Digits::extended);
-  const Matrix products = Matrix::zeros(n, n, Digits::extended);
-  for (Index first = 0; first < p; first += width) {
-    const Index count = std::min(width, p - first);
-    workers.for_ranges(count, kBlock, [&](Index j, Index columns) {
-      data.read(first + j, slab.column_range(j, columns));
-    });
-    const Operand values = slab.block(0, 0, n, count);
-    multiply(products, Update::add, values, values.transpose(), workers, Part::upper);
-  }
-  return products;
-}
-
 }  // namespace
 
 Matrix row_products(WideRows& data, Digits digits, Workers& workers) {
   if (data.is_mostly_thin()) return thin_row_products(data, digits, workers);
-  if (digits == Digits::extended) return extended_row_products(data, workers);
   const Index n = data.tally().rows;
-  const auto make_reader = [&](Index most) { return std::make_unique<FeatureReader>(data, most); };
+  const auto make_reader = [&](Index most) {
+    return std::make_unique<FeatureReader>(data, most, digits);
+  };
   const Matrix sums =
-      sum_strips({data.features(), n, n, true, make_reader}, Precision::float64, workers).products;
+      sum_strips({data.features(), n, n, true, make_reader}, precision_of(digits), workers)
+          .products;
   return sums.share(sums.row_range(0, n));
 }
 

@@ -19,11 +19,14 @@ constexpr Index kSmallTileBytes = 256 << 10;
 // How the work is cut up, which depends on the shape alone.
 struct Layout {
   StripKind kind;
-  Index columns, side, strips, leading_strips;
+  Index planes, columns, side, strips, leading_strips;
   Index panel_rows, slab_panels, chunk_rows;
 
   Layout(const StripSource& source, Precision precision)
-      : kind{precision == Precision::float32, has_separate_adders()},
+      : kind{precision == Precision::float32,
+             precision != Precision::extended && has_separate_adders(),
+             precision == Precision::extended},
+        planes(kind.extended ? 2 : 1),
         columns(source.columns),
         side(kind.single ? kStripOf<float> : kStrip),
         strips(count_steps(columns, side)),
@@ -39,18 +42,20 @@ struct Layout {
   }
 
   Index slab_rows() const { return slab_panels * panel_rows; }
-  Index panel_cells() const { return (panel_rows + 2) * kStrip; }  // counted in float64
+  Index panel_cells() const { return planes * (panel_rows + 2) * kStrip; }  // counted in float64
   Index strip_bytes() const { return slab_panels * panel_cells() * Index{sizeof(double)}; }
   Index width(Index strip) const { return std::min(side, columns - strip * side); }
   Index tiles() const { return strips * (strips + 1) / 2; }
-  Index tile_bytes() const { return tiles() * side * side * Index{sizeof(double)}; }
+  Index tile_cells() const { return planes * side * side; }
+  Index tile_bytes() const { return tiles() * tile_cells() * Index{sizeof(double)}; }
   Index group() const { return std::max<Index>(1, kCachedBytes / strip_bytes()); }
   bool is_wanted(Index i, Index j) const { return i < leading_strips || i == j; }
 
   Matrix make_slab() const { return {slab_panels * panel_cells(), strips, Digits::float64}; }
-  Matrix make_tiles() const { return {tiles() * side * side, 1, Digits::float64}; }
+  Matrix make_tiles() const { return {tiles() * tile_cells(), 1, Digits::float64}; }
   View tile(const View& all, Index i, Index j) const {
-    return {all.hi + (j * (j + 1) / 2 + i) * side * side, nullptr, side, width(j), side};
+    double* start = all.hi + (j * (j + 1) / 2 + i) * tile_cells();
+    return {start, kind.extended ? start + side * side : nullptr, side, width(j), side};
   }
 };
 

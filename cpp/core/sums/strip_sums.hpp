@@ -1,4 +1,4 @@
-// ZᵀZ in float64 or float32 for a Z with many columns, which is read a panel of rows at a time.
+// ZᵀZ for a Z with many columns, which is read a panel of rows at a time.
 #pragma once
 
 #include "core/sums/cross_products.hpp"

@@ -12,9 +12,12 @@ constexpr double kHalfRoundoff = 0x1p-11;
 constexpr double kLeastSumRoundoffs = 16;
 constexpr double kRoundoffsPerTerm = 0.25;
 
-// Sums from strips take 64 additions in a run, 4 runs in a slab and 16 slabs in float64, which
-// makes 21 roundoffs at that rate. Paired rows round their two factors as well.
-constexpr double kStripSumRoundoffs = 24;
+// Sums from strips are longer, and are charged their very worst case: after one huge row, every
+// addition can lose a whole roundoff. In float64 there are 63 in a run, 3 between runs and 15
+// between slabs. In float32 there are 31 and 7, and the inputs and the factors of paired rows round
+// too.
+constexpr double kStripSumRoundoffs = 81;
+constexpr double kSingleStripSumRoundoffs = 42;
 
 // The promises: the error of the coefficients, and relative errors of rss and of variances.
 constexpr double kCoefficientTolerance = 1e-10;
@@ -61,7 +64,7 @@ constexpr int kMostRefinements = 15;
 // Of the solution's norm: below what extended sums give at κ = 1e4, and far below float64's digits.
 constexpr double kRefinedError = 1e-21;
 // The most that an entry of C·Cᵀ is off by, from the factorisation's runs and from float64 sums.
-constexpr double kMostFactorRoundoffs = 128;
+constexpr double kMostFactorRoundoffs = 256;
 
 // Sums of squares in this range leave room for the low half of a double-double and for the
 // solver's products. Columns outside it are scaled by a power of two.
