@@ -20,11 +20,6 @@ double error_growth(const View& upper, Workers& workers) {
   return std::sqrt(std::accumulate(squares, squares + size, 0.0));
 }
 
-double error_growth(const View& upper) {
-  Workers alone(1);
-  return error_growth(upper, alone);
-}
-
 double error_per_amplification(const Exposure& exposure, Index features) {
   // Float32 answers for the variances alone, each of which takes the error of one direction.
   return noise_of(exposure.features, features) *

@@ -19,7 +19,6 @@ struct Exposure {
 // The norm of the errors of these sums of [1, X] over the error of one, with unit columns. Random
 // errors give √p, but columns of few values round alike, in proportion to the sums themselves.
 double error_growth(const View& upper, Workers& workers);
-double error_growth(const View& upper);
 
 // The relative error of XᵀX in its worst direction, for each unit of `Assessment::amplification`.
 double error_per_amplification(const Exposure& exposure, Index features);
