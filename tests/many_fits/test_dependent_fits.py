@@ -82,3 +82,17 @@ def test_least_norm_is_claimed_where_it_holds(rng):
     with pytest.warns(RankWarning, match="slopes of least norm"):
         fits = fit_groups(X, y, np.arange(90) % 3)
     np.testing.assert_allclose(fits.coef[:, 0], fits.coef[:, 2])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_dependence_across_extreme_units_keeps_the_fitted_values(seed):
+    rng = np.random.default_rng(seed)
+    base, y = rng.standard_normal((40, 3)), rng.standard_normal(40)
+    units = 10.0 ** (rng.choice([-170, 0, 170], 5) + rng.integers(-9, 9, 5))
+    X = np.c_[base, base @ [1, 2, 0], base[:, 2]] * units
+    expected = fit(base, y).predict(base)
+    assert quietly(fit_groups, X, y, [0] * 40).predict(X, [0] * 40) == pytest.approx(
+        expected, abs=1e-12
+    )
+    windows = quietly(fit_rolling, X, y, None)
+    assert X @ windows.coef[-1] + windows.intercept[-1] == pytest.approx(expected, abs=1e-12)
