@@ -40,7 +40,7 @@ struct Received : T {
   }
 };
 
-py::object read_arrow(const py::capsule& capsule, const py::dict& bits_of_format) {
+py::object read_arrow(const py::capsule& capsule, const py::dict& type_of_format) {
   auto* stream =
       static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
   if (!stream) throw py::error_already_set();
@@ -51,26 +51,32 @@ py::object read_arrow(const py::capsule& capsule, const py::dict& bits_of_format
   Received<ArrowSchema> schema;
   check(stream->get_schema(stream, &schema));
   // A dictionary's format is that of its indices, which are not the column's values.
-  if (schema.dictionary || !bits_of_format.contains(schema.format)) return py::none();
-  const auto bits = bits_of_format[schema.format].cast<Index>();
+  if (schema.dictionary || !type_of_format.contains(schema.format)) return py::none();
+  const py::dtype type = type_of_format[schema.format];
 
-  py::list chunks;
+  py::list pieces;
   for (;;) {
     auto received = std::make_unique<Received<ArrowArray>>();
     check(stream->get_next(stream, received.get()));
-    if (!received->release) return py::make_tuple(schema.format, chunks);
+    if (!received->release) return pieces;
     if (received->length == 0) continue;
     const ArrowArray& chunk = *received;
     const py::capsule owner(received.release(),
                             [](void* p) { delete static_cast<Received<ArrowArray>*>(p); });
-    const auto buffer = [&](int which, Index cell_bits) -> py::object {
-      return py::array_t<std::uint8_t>(count_steps((chunk.offset + chunk.length) * cell_bits, 8),
-                                       static_cast<const std::uint8_t*>(chunk.buffers[which]),
-                                       owner);
+    const auto bits = [&](int which) -> py::object {
+      const py::array_t<std::uint8_t> bytes(count_steps(chunk.offset + chunk.length, 8),
+                                            static_cast<const std::uint8_t*>(chunk.buffers[which]),
+                                            owner);
+      return py::make_tuple(bytes, chunk.offset, chunk.length);
     };
+    const auto numbers = [&]() -> py::object {
+      const char* first =
+          static_cast<const char*>(chunk.buffers[1]) + chunk.offset * type.itemsize();
+      return py::array(type, {chunk.length}, {type.itemsize()}, first, owner);
+    };
+    const py::object values = type.kind() == 'b' ? bits(1) : numbers();
     const bool has_nulls = chunk.null_count != 0 && chunk.buffers[0];
-    chunks.append(py::make_tuple(buffer(1, bits), has_nulls ? buffer(0, 1) : py::none(),
-                                 chunk.offset, chunk.length));
+    pieces.append(has_nulls ? py::object(py::make_tuple(values, bits(0))) : values);
   }
 }
 

@@ -79,8 +79,8 @@ py::array predict_table(const Table& table, const Solution& solution, const Sett
   return result.first;
 }
 
-// These two give None for anything but valid numpy arrays: _inputs.py reads the rest, and words
-// every error.
+// An `_if_plain` function gives None for anything but valid numpy arrays. _data/inputs.py reads the
+// rest, and words every error.
 py::object predict_if_plain(const Solution& solution, py::handle x, py::handle y,
                             const Settings& settings) {
   if (rows_of(x) == 0 || (!y.is_none() && rows_of(y) != rows_of(x))) return py::none();
@@ -93,12 +93,10 @@ py::object predict_if_plain(const Solution& solution, py::handle x, py::handle y
   }
 }
 
-// The solution, and whether there is nothing to say about it.
-py::object fit_if_plain(py::handle x, py::handle y, const Settings& settings) {
-  const Index rows = rows_of(x);
-  if (rows == 0 || rows_of(y) != rows) return py::none();
-  const Table table = to_table(x, y, py::none());
-  if (std::min(rows, table.features()) > kLargestSide) return py::none();
+// The solution, and whether there is nothing to say about it. None if the data need a message.
+py::object fit_if_valid(py::handle x, py::handle y, py::handle weights, const Settings& settings) {
+  const Table table = to_table(x, y, weights);
+  if (std::min(table.rows(), table.features()) > kLargestSide) return py::none();
   try {
     Solution solution = fit_table(table, settings);
     const bool full_rank = solution.rank == table.features() || settings.model.selects();
@@ -107,6 +105,15 @@ py::object fit_if_plain(py::handle x, py::handle y, const Settings& settings) {
   } catch (const BadValue&) {
     return py::none();
   }
+}
+
+py::object fit_if_plain(py::handle x, py::handle y, py::handle weights, const Settings& settings) {
+  const Index rows = rows_of(x);
+  const auto is_column = [&](py::handle array) {
+    return rows_of(array) == rows && py::reinterpret_borrow<py::array>(array).size() == rows;
+  };
+  const bool is_plain = rows > 0 && rows_of(y) == rows && (weights.is_none() || is_column(weights));
+  return is_plain ? fit_if_valid(x, y, weights, settings) : py::none();
 }
 
 // One of the statistics, for each target.
@@ -216,6 +223,7 @@ void register_fit(py::module_& module) {
     return fit_table(to_table(x, y, weights), settings);
   });
   module.def("fit_if_plain", fit_if_plain);
+  module.def("fit_if_valid", fit_if_valid);
   module.def("accumulate",
              [](py::handle x, py::handle y, py::handle weights, const Settings& settings) {
                const Table table = to_table(x, y, weights);

@@ -1,11 +1,12 @@
 """The main entry point."""
 
+import sys
 from typing import Any
 
 from .. import _core
 from .._data.batch import Batch
 from .._data.inputs import Layout, has_dask, read
-from .._options import to_options
+from .._options import Options, to_options
 from .._results.fit import Fit
 from .._sources.source import InMemory, Source
 from .._stats.diagnosis import diagnose
@@ -15,6 +16,10 @@ from .._types import Collinear, Cov, Missing, Precision, WeightType
 from .driver import estimate_rows
 
 _PLAIN_LAYOUTS = {1: Layout(None, None, True), 2: Layout(None, None, False)}
+_DEFAULTS = Options()
+_DEFAULT_WORDS = _DEFAULTS.weight_type, _DEFAULTS.missing, _DEFAULTS.collinear, _DEFAULTS.precision
+_NO_PENALTY = 0.0
+_OTHER_FIELDS = tuple(Estimate._field_defaults.values())
 
 
 def fit(
@@ -24,8 +29,8 @@ def fit(
     intercept: bool = True,
     weights: Any = None,
     weight_type: WeightType = "analytic",
-    ridge: float = 0.0,
-    lasso: float = 0.0,
+    ridge: float = _NO_PENALTY,
+    lasso: float = _NO_PENALTY,
     positive: bool = False,
     absorb: Any = None,
     cov: Cov = None,
@@ -58,31 +63,53 @@ def fit(
         precision: "auto", "extended" for the most digits, or "mixed" for speed on wide data.
         threads: By default, as many as CPU affinity, OMP_NUM_THREADS and threadpoolctl allow.
     """
-    options = to_options(
-        intercept=intercept, weight_type=weight_type, ridge=ridge, cov=cov, lags=lags,
-        missing=missing, collinear=collinear, precision=precision, threads=threads,
-        clustered=cluster is not None, lasso=lasso, positive=positive, timed=times is not None,
-    )  # fmt: skip
+    is_plain = cov is cluster is absorb is None
+    # Even a cached look-up of the options would take a quarter of a small fit's time.
+    if (
+        is_plain
+        and lags is times is threads is None
+        and ridge is lasso is _NO_PENALTY
+        and intercept is True
+        and positive is False
+        and (weight_type, missing, collinear, precision) == _DEFAULT_WORDS
+    ):
+        options = _DEFAULTS
+    else:
+        options = to_options(
+            intercept=intercept, weight_type=weight_type, ridge=ridge, cov=cov, lags=lags,
+            missing=missing, collinear=collinear, precision=precision, threads=threads,
+            clustered=cluster is not None, lasso=lasso, positive=positive, timed=times is not None,
+        )  # fmt: skip
 
-    # A small fit takes less time than reading its arguments in Python would.
-    if weights is None and cov is None and cluster is None and absorb is None:
-        attempt = _core.fit_if_plain(X, y, options.settings)
-        if attempt is not None:
-            solution, is_ordinary = attempt
-            estimate = Estimate(solution, options, _PLAIN_LAYOUTS[y.ndim])
-            if not is_ordinary:
-                diagnose(Statistics(estimate))
-            return Fit(estimate)
+    # A small fit takes less time than reading its arguments, or the driver's steps, would.
+    if is_plain and (attempt := _core.fit_if_plain(X, y, weights, options.settings)):
+        return _finished(attempt, options, _PLAIN_LAYOUTS[y.ndim])
 
     source: Source
-    labels = {"cluster": cluster, "times": times, "absorb": absorb}
-    if has_dask(X, y, weights, times, *_first_columns(cluster), *_first_columns(absorb)):
+    if "dask.base" in sys.modules and has_dask(
+        X, y, weights, times, *_first_columns(cluster), *_first_columns(absorb)
+    ):
         from .._sources.dask import DaskSource
 
-        source = DaskSource(missing, X=X, y=y, weights=weights, **labels)
+        source = DaskSource(
+            missing, X=X, y=y, weights=weights, cluster=cluster, times=times, absorb=absorb
+        )
     else:
-        source = InMemory(Batch.of(read(X, y, weights), missing, **labels))
+        data = read(X, y, weights)
+        is_plain &= data.x.variables is None
+        if is_plain and (attempt := _core.fit_if_valid(*data.blocks, options.settings)):
+            return _finished(attempt, options, data.layout)
+        source = InMemory(Batch.of(data, missing, cluster=cluster, times=times, absorb=absorb))
     return Fit(estimate_rows(source, options, absorbs=absorb is not None))
+
+
+def _finished(attempt: tuple[_core.Solution, bool], options: Options, layout: Layout) -> Fit:
+    solution, is_ordinary = attempt
+    # This skips the Python function that `Estimate(...)` would call.
+    estimate = tuple.__new__(Estimate, (solution, options, layout) + _OTHER_FIELDS)  # noqa: RUF005
+    if not is_ordinary:
+        diagnose(Statistics(estimate))
+    return Fit(estimate)
 
 
 def _first_columns(labels: Any) -> Any:

@@ -10,9 +10,9 @@ from .. import _core
 # Type codes of the Arrow C data interface.
 _TYPES = {
     "c": "i1", "C": "u1", "s": "i2", "S": "u2", "i": "i4", "I": "u4", "l": "i8", "L": "u8",
-    "e": "f2", "f": "f4", "g": "f8",
+    "e": "f2", "f": "f4", "g": "f8", "b": "?",
 }  # fmt: skip
-_BITS = {code: 8 * int(name[1]) for code, name in _TYPES.items()} | {"b": 1}
+_DTYPES = {code: np.dtype(name) for code, name in _TYPES.items()}
 
 
 def arrow_pieces(column: Any) -> list[Any] | None:
@@ -20,12 +20,5 @@ def arrow_pieces(column: Any) -> list[Any] | None:
     pa = sys.modules.get("pyarrow")
     if pa and isinstance(column, pa.Array):
         column = pa.chunked_array([column])
-    exported = _core.read_arrow(column.__arrow_c_stream__(), _BITS)
-    if exported is None:
-        return None
-    code, chunks = exported
-    pieces = []
-    for data, validity, first, count in chunks:
-        values = (data, first, count) if code == "b" else data.view(_TYPES[code])[first:]
-        pieces.append(values if validity is None else (values, (validity, first, count)))
-    return pieces or [np.empty(0)]
+    pieces = _core.read_arrow(column.__arrow_c_stream__(), _DTYPES)
+    return None if pieces is None else pieces or [np.empty(0)]

@@ -13,7 +13,7 @@ from .._errors import lacking_columns
 from .categories import Category, Variable, category_of, column_names
 from .columns import Columns
 from .numbers import numbers_of
-from .pandas_internals import numeric_runs
+from .pandas_internals import numeric_runs, whole_matrix
 from .sparse import columns_block
 from .stored_index import stored_index
 
@@ -86,7 +86,11 @@ def read(
         library, found, column = "polars", value.columns, value.to_series
     elif pa and isinstance(value, pa.Table | pa.RecordBatch):
         library, found, column = "pyarrow", value.schema.names, value.column
-    elif (pd and isinstance(value, pd.Series)) or (pl and isinstance(value, pl.Series)):
+    elif (
+        (pd and isinstance(value, pd.Series))
+        or (pl and isinstance(value, pl.Series))
+        or (pa and isinstance(value, pa.ChunkedArray))
+    ):
         return _read_series(value, argument, names, labelled)
     elif (wrapped := wrap(value, argument)) is None:
         return None
@@ -106,9 +110,9 @@ def _assembled(
     parts: list[Any], names: tuple[str, ...], rows: int, index: Any, library: str
 ) -> Columns:
     """A part is a block of numbers, or a name with its category, whose levels all get columns."""
-    coded = {place: part for place, part in enumerate(parts) if type(part) is tuple}
-    if not coded:
+    if tuple not in map(type, parts):
         return Columns(parts, rows, len(names), False, names, index, library)
+    coded = {place: part for place, part in enumerate(parts) if type(part) is tuple}
     variables = {name: Variable(name) for name in names}
     for place, (name, category) in coded.items():
         # A category with no level would have no column in which to be missing.
@@ -134,9 +138,9 @@ def _read_series(
     part = _read_column(series, argument, name or wanted, labelled)
     if type(part) is tuple:
         return _assembled([part], part[:1], len(series), row_labels(series), library)
-    return Columns(
-        [part], len(series), 1, True, (name,) if name else None, row_labels(series), library
-    )
+    index = series.index if library == "pandas" else row_labels(series)
+    rows = len(series if index is None else index)
+    return Columns([part], rows, 1, True, (name,) if name else None, index, library)
 
 
 def _read_pandas(
@@ -144,6 +148,8 @@ def _read_pandas(
 ) -> Columns:
     found = tuple(map(str, np.asarray(frame.columns, object).tolist()))
     places = _find(found, names or found, argument)
+    if type(places) is range and not labelled and (matrix := whole_matrix(frame)) is not None:
+        return Columns([[matrix]], *matrix.shape, False, found, frame.index, "pandas")  # type: ignore[call-arg]
     if labelled:
         runs = [
             run

@@ -304,6 +304,12 @@ def check_size(rows: int, columns: int) -> None:
 
 
 def check_shapes(data: Data, *, allow_empty: bool = False) -> None:
+    x, y, weights = data
+    # The usual case, since the checks below take as long as a small fit.
+    if y and not weights and x.count and y.count and x.rows == y.rows > 0:
+        left, right = x.row_labels, y.row_labels
+        if left is None or right is None or left.equals(right):
+            return
     check_aligned(data.named())
     if data.weights is not None and data.weights.count != 1:
         raise ValueError(f"weights has {data.weights.count} columns, but must have one.")

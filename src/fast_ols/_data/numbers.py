@@ -19,10 +19,12 @@ def numbers_of(column: Any) -> list[Any] | None:
     if not (pl and isinstance(column, pl.Series)):
         return _pyarrow_numbers(column)
     dtype = column.dtype
+    if dtype.is_float():
+        return arrow_pieces(column)
     if dtype.is_decimal() or (dtype.is_integer() and str(dtype).endswith("128")):
         # Through text, as a cast would divide by the scale after rounding.
         return arrow_pieces(column.cast(pl.String).cast(pl.Float64))
-    if dtype.is_numeric() or dtype == pl.Boolean:
+    if dtype.is_integer() or dtype == pl.Boolean:
         return arrow_pieces(column)
     if dtype == pl.Object:
         return _object_numbers(column.to_numpy(), (None,))

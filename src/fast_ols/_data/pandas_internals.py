@@ -7,6 +7,18 @@ from typing import Any
 import numpy as np
 
 
+def whole_matrix(frame: Any) -> Any:
+    """The numbers of a frame that holds them in one array, in its columns' order. Else None."""
+    blocks = frame._mgr.blocks
+    if len(blocks) != 1:
+        return None
+    places = blocks[0].mgr_locs.indexer
+    if not isinstance(places, slice) or places.step != 1:
+        return None
+    values = blocks[0].values
+    return values.T if isinstance(values, np.ndarray) and values.dtype.kind in "fiub" else None
+
+
 def numeric_runs(frame: Any, places: Sequence[int]) -> Iterator[Any]:
     """A matrix for each run of plain numeric columns that lie together, and the others' places."""
     manager = frame._mgr

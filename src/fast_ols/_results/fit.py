@@ -43,7 +43,10 @@ class Fit(Immutable):
     __iter__ = None
 
     def __init__(self, estimate: Estimate) -> None:
-        self.__dict__["_estimate"] = estimate
+        fields = self.__dict__
+        fields["_estimate"] = estimate
+        # Nearly every caller wants it, and `lazy` would add a tenth to the time of a small fit.
+        fields["coef"] = estimate.solution.coef(estimate.layout.vector_target)
 
     def __getstate__(self) -> dict[str, Any]:
         return self._estimate.state()
@@ -62,16 +65,10 @@ class Fit(Immutable):
     def _shaped(self, values: Any, axis: int = -1) -> Any:
         return shaped(self._estimate.layout, values, axis)
 
-    @property
+    @lazy
     def coef(self) -> Array:
         """The slopes: shape (p,), or (p, k) for k targets."""
-        # `lazy` would add a tenth to the time of a small fit.
-        fields = self.__dict__
-        if "coef" not in fields:
-            estimate = fields["_estimate"]
-            fields["coef"] = estimate.solution.coef(estimate.layout.vector_target)
-        coef: Array = fields["coef"]
-        return coef
+        return self._estimate.solution.coef(self._estimate.layout.vector_target)
 
     @lazy
     def intercept(self) -> PerTarget:
