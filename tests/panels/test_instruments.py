@@ -103,7 +103,7 @@ def test_a_nearly_irrelevant_instrument(rng):
     columns = X, y, E[:, 0], z + 1e-7 * E[:, 0]
     fit = fit_iv(*(np.concatenate([one] * 100) for one in columns))
     assert_allclose(fit.coef, exactly(*columns).coef, rtol=1e-10)
-    assert "weak" in str(fit.summary())
+    assert "Weak instruments" in str(fit.summary())
     with pytest.raises(ValueError, match="too few independent instruments"):
         fit_iv(X, y, E[:, 0], z)
 

@@ -1,11 +1,18 @@
 """Absorbed effects through frames, streams and Dask, and on public data."""
 
+import pickle
+from concurrent.futures import Future
+from functools import partial
+
+import cloudpickle
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from dask.local import get_async
 from dummies import assert_same_fit, draw_panel
 from numpy.testing import assert_allclose, assert_array_equal
 from statsmodels.datasets import grunfeld
@@ -127,3 +134,24 @@ def test_an_empty_cell_cannot_be_predicted(frame, rng):
 def test_dask(frame):
     fit = in_memory(dd.from_pandas(frame, npartitions=5), cluster="firm", weights="w")
     assert_same_effects(fit, in_memory(frame, cluster="firm", weights="w"))
+
+
+@pytest.mark.parametrize("precision", ["auto", "extended"])
+def test_tasks_and_their_sums_pass_between_processes(frame, rng, precision):
+    def compute(graph, keys, **_):
+        def run(call, *arguments):
+            call, arguments = pickle.loads(cloudpickle.dumps((call, arguments)))
+            future = Future()
+            future.set_result(call(*arguments))
+            return future
+
+        coding = {"dumps": cloudpickle.dumps, "loads": pickle.loads}
+        return get_async(run, 1, graph, keys, **coding)
+
+    frame["z"], frame["v"] = frame["b"].to_numpy() + rng.normal(size=(2, len(frame)))
+    fit = partial(fast_ols.fit_formula, "y ~ a + [b ~ z + v] | firm + year", cluster="firm")
+    with dask.config.set(scheduler=compute):
+        found = fit(dd.from_pandas(frame, npartitions=2), precision=precision)
+    expected = fit(frame)
+    assert_same_effects(found, expected)
+    assert_allclose(found.iv_tests()[2].statistic, expected.iv_tests()[2].statistic)

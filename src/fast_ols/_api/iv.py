@@ -4,7 +4,7 @@ from typing import Any
 
 from .. import _core
 from .._data.batch import Batch
-from .._data.categories import Variable, column_names
+from .._data.categories import Category, Variable, column_names
 from .._data.inputs import Columns, Data, check_aligned, check_shapes, read_columns
 from .._data.levels import with_fitted_levels
 from .._errors import listed
@@ -117,7 +117,7 @@ def _variables(parts: dict[str, Columns]) -> dict[str, tuple[Variable, ...]]:
 
 def _side_by_side(parts: dict[str, Columns], variables: dict[str, tuple[Variable, ...]]) -> Columns:
     blocks: list[Any] = []
-    categories = {}
+    categories: dict[int, Category] = {}
     for part in parts.values():
         categories |= {len(blocks) + place: one for place, one in part.categories.items()}
         blocks += part.blocks if isinstance(part.blocks, list) else [[part.blocks]]
