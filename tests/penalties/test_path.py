@@ -223,3 +223,15 @@ def test_a_path_is_saved_and_drawn(rng):
 def test_bad_arguments_raise(rng, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit_path(*problem(rng, 8, 3), **options)
+
+
+def test_long_data_keep_their_folds_when_summed_in_parts(rng):
+    X, y = problem(rng, 600_001, 3)
+    options = {"lasso": [1e4, 0], "folds": 7}
+    assert_same_path(fit_path(X, y, precision="extended", **options), fit_path(X, y, **options))
+
+
+def test_absorbed_effects_are_refused(rng):
+    frame = pd.DataFrame(rng.integers(5, size=(30, 3)), columns=["y", "x", "g"])
+    with pytest.raises(ValueError, match="no absorbed effects"):
+        fit_path("y ~ x | g", frame, lasso="auto")
