@@ -89,8 +89,11 @@ def read_formula(
     if terms.intercept != options.intercept:
         options = replace(options, intercept=terms.intercept)
     if isinstance(opened, Table):
-        return _from_table(terms, opened, options, Scope(origin), weights, labels)
-    return _from_frames(terms, opened, options, Scope(origin), weights, labels)
+        found = _from_table(terms, opened, options, Scope(origin), weights, labels)
+    else:
+        found = _from_frames(terms, opened, options, Scope(origin), weights, labels)
+    found.design.plan["weights"] = weights if isinstance(weights, str) else None
+    return found
 
 
 def _from_table(

@@ -9,6 +9,7 @@ The plan is a dict of plain data, which saved fits hold. Format version 1 has on
     exogenous         how many of x's blocks and columns are not endogenous; those come first
     instruments, instrument_names     as x and x_names
     absorbed          the factors of each absorbed term
+    weights           the name of their column, or None if they had none
 """
 
 import math
