@@ -68,11 +68,16 @@ def _factor_key(text: str) -> tuple[str, str]:
     return code.strip(), bracket + level
 
 
+def factor_keys(name: str) -> list[tuple[str, str]]:
+    """The code and the level of each of a name's factors, in one order."""
+    return sorted(map(_factor_key, _pieces(name)))
+
+
 def find_name(name: str, names: Iterable[str]) -> str | None:
     """The one of `names` that is `name`, whatever its spaces, its quotes or its factors' order."""
     names = list(names)
     if name in names:
         return name
-    key = sorted(map(_factor_key, _pieces(name)))
-    found = [other for other in names if sorted(map(_factor_key, _pieces(other))) == key]
+    key = factor_keys(name)
+    found = [other for other in names if factor_keys(other) == key]
     return found[0] if len(found) == 1 else None
