@@ -19,6 +19,7 @@ from pathlib import Path
 
 import jobs
 import machine
+import model_jobs
 import numpy as np
 import peers
 from cases import FRAMES, Case
@@ -26,10 +27,12 @@ from timing import against_best, print_row
 
 import fast_ols
 
+JOBS = jobs.JOBS | model_jobs.JOBS
 VIEWS = ("reversed", "alternate_rows", "alternate_columns", "alternate_rows_F", "sliced")
 # X's most cells in a random case, lowered for jobs whose peers are slow.
-MOST_CELLS = {"summary": 2e6, "formula": 2e6, "plot": 2e6, "estimator": 5e6}
+MOST_CELLS = {"summary": 2e6, "formula": 2e6, "plot": 2e6, "estimator": 5e6, "rolling": 2e6}
 USUAL_CELLS = 3e7
+MOST_COLUMNS = {"formula": 30, "plot": 10, "summary": 200, "rolling": 12, "groups": 60, "batch": 60}
 
 
 def sized(p, cells=10_000_000, **changes):
@@ -106,7 +109,7 @@ def random_case(rng, job, least_cells):
     def between(low, high):
         return round(np.exp(rng.uniform(np.log(low), np.log(high))))
 
-    p = between(1, {"formula": 30, "plot": 10, "summary": 200}.get(job, 600))
+    p = between(1, MOST_COLUMNS.get(job, 600)) + 3 * (job == "instruments")
     most_cells = max(least_cells, MOST_CELLS.get(job, USUAL_CELLS))
     n = between(max(10, 3 * p, least_cells / p), most_cells / p)
     dtype = pick(*["float64"] * 5, "float32", "float32", "int64", "int16")
@@ -133,12 +136,18 @@ def random_case(rng, job, least_cells):
         case = replace(case, layout=pick(*FRAMES))
     if job == "formula":
         case = replace(case, levels=pick(0, between(2, min(30, n // 4))))
+    if job in ("category", "absorb"):
+        case = replace(case, levels=between(2, min(n // 4, 500 if job == "category" else n)))
+    if job == "groups":
+        case = replace(case, levels=between(1, n // (2 * p + 2)))
+    if job in ("batch", "rolling"):
+        case = replace(case, batch=between(min(2 * p + 2, n // 2), n // 2))
     return case
 
 
 def random_cases(seed, count, names, least_cells):
     rng = np.random.default_rng(seed)
-    names = names or [*jobs.JOBS, "fit", "fit", "fit", "stderr", "stderr"]
+    names = names or [*JOBS, "fit", "fit", "fit", "stderr", "stderr"]
     return [random_case(rng, names[index % len(names)], least_cells) for index in range(count)]
 
 
@@ -178,7 +187,7 @@ def main():
     parser.add_argument("sections", nargs="*")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=60)
-    parser.add_argument("--job", nargs="+", choices=jobs.JOBS, help="draw only these jobs")
+    parser.add_argument("--job", nargs="+", choices=JOBS, help="draw only these jobs")
     parser.add_argument("--least-cells", type=float, default=0, help="draw no smaller X")
     parser.add_argument("--case", nargs="+", type=Case.parse, default=[], help="as a row names it")
     parser.add_argument("--rounds", type=int, default=1, help="turns that each rival takes")
@@ -192,7 +201,7 @@ def main():
 
     print(machine.describe())
     cases = arguments.case + [case for name in chosen for case in sections[name]]
-    rows = [measure(str(case), *jobs.rivals_for(case), arguments.rounds, case) for case in cases]
+    rows = [measure(str(case), *JOBS[case.job](case), arguments.rounds, case) for case in cases]
     if "real" in chosen:
         rows += [measure(*rivals, arguments.rounds) for rivals in real_files()]
     for _, cells in sorted(rows, key=lambda row: row[0]):
