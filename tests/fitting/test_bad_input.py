@@ -43,7 +43,7 @@ def test_wrong_shapes(X, y, message):
         (np.arange(3).astype("M8[D]"), "timedelta64"),
         (np.arange(3).astype("m8[s]"), "timedelta64"),
         (np.zeros(3, "f8,f8"), "structured_to_unstructured"),
-        (scipy.sparse.csr_array(np.eye(3)), "toarray"),
+        (scipy.sparse.csr_array(np.eye(3) * 1j), "toarray"),
         ({1, 2, 3}, "not set"),
     ],
 )

@@ -50,7 +50,7 @@ def checked(source: Source, options: Options) -> InMemory | SameRows:
         require_repeatable(source, "Robust and clustered errors read the source twice")
     if options.cov == "HAC" and not (options.timed or source.is_ordered):
         raise ValueError(
-            'cov="HAC" reads the rows in order, so it is not supported on Dask. Use '
+            'cov="HAC" reads the rows in order, so on Dask it needs times=. Or use '
             "fit_stream(lambda: (part.compute() for part in df.partitions), ...)."
         )
     return SameRows(source, options)
