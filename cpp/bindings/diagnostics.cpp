@@ -1,5 +1,6 @@
 // Influence, tests of the residuals and near dependences.
 #include "bindings/options.hpp"
+#include "core/inference/independent_columns.hpp"
 #include "core/inference/influence.hpp"
 #include "core/inference/near_dependence.hpp"
 #include "core/inference/residual_tests.hpp"
@@ -53,6 +54,11 @@ void register_diagnostics(py::module_& module) {
                             [](const OtherRows& error) { return py::make_tuple(error.rows); });
   module.def("influence", measure_influence);
   module.def("test_residuals", run_tests);
+  module.def("on_independent_columns", [](const Solution& solution, const Settings& settings) {
+    if (solution.through_rows) throw py::value_error("the fit has no basis");
+    return released(settings.threads,
+                    [&](Workers& workers) { return on_independent_columns(solution, workers); });
+  });
   module.def("nearly_dependent", [](const Solution& solution, const Settings& settings) {
     return to_array(released(
         settings.threads, [&](Workers& workers) { return nearly_dependent(solution, workers); }));

@@ -107,3 +107,14 @@ def test_more_than_2_to_the_31_rows():
     x[-3:], y[-3:] = [1, 2, 3], [2, 4, 7]
     fit = fast_ols.fit(x, y, intercept=False)
     assert (fit.coef[0], fit.n_obs) == (pytest.approx(31 / 14, rel=1e-12), n)
+
+
+@pytest.mark.linux
+def test_diagnostics_and_influence_copy_no_x(run_python):
+    setup = """
+import narwhals, pandas, scipy.special
+X, y = rng.random((300_000, 50)), rng.random(300_000)  # 120 MB
+fit, frame = fast_ols.fit(X, y, threads=2), pandas.DataFrame(X, copy=False)
+"""
+    calls = "for rows in X, frame: fit.diagnostics(rows, y); fit.influence(rows, y)"
+    assert peak_megabytes(run_python, setup, calls) < 10 + 20  # the result, and working memory

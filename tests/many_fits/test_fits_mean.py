@@ -1,6 +1,9 @@
 """The mean of many fits, as Fama and MacBeth take it."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from many import quietly
 from numpy.testing import assert_allclose
@@ -51,3 +54,19 @@ def test_overlapping_windows_need_lags(rng):
     assert_allclose(fits.mean(lags=20).coef, np.nanmean(fits.coef, axis=0))
     with pytest.raises(ValueError, match="not one series of fits"):
         fit_rolling(X, y, 20, groups=np.arange(200) % 2).mean(lags=20)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_lags_follow_the_order_of_a_categorical(rng, library):
+    names = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug"]
+    (X, y), numbers = plain(rng, 160, 2), rng.permutation(160) % 8
+    labels = np.array(names)[numbers].tolist()
+    months = pd.Series(pd.Categorical(labels, names, ordered=True))
+    if library == "pyarrow":
+        months = pa.chunked_array([pa.array(months)])
+    elif library == "polars":
+        months = pl.Series(labels, dtype=pl.Enum(names))
+    years = np.arange(160) % 2
+    for named, numbered in (months, numbers), ([years, months], [years, numbers]):
+        found, wanted = (fit_groups(X, y, groups).mean(lags=2) for groups in (named, numbered))
+        assert_allclose(found.stderr, wanted.stderr)

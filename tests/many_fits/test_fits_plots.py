@@ -67,3 +67,10 @@ def test_ax_takes_one_axes_or_one_for_each(rng):
     assert plt.get_fignums() == [figure.number]
     with pytest.raises(ValueError, match="ax has 2 Axes, but there are 3"):
         fits.plot(ax=grid[0])
+
+
+def test_one_absent_month_is_a_gap_but_a_holiday_is_not(rng):
+    months = pd.period_range("2020-01", periods=30, freq="M").delete(12)
+    for times, gaps in (months, 1), (DAYS[:60].delete(10), 0):
+        fits = fit_groups(*plain(rng, 9 * len(times), 1), times.repeat(9))
+        assert np.isnan(fits.plot("x0").axes[0].lines[0].get_ydata()).sum() == gaps

@@ -145,3 +145,15 @@ def test_a_model_with_no_slopes_gives_means(rng, order, kernel):
         fit_formula("y ~ 1", data, window=None, halflife=5).sigma[1:],
         data.y.ewm(halflife=5).std()[1:],
     )
+
+
+@pytest.mark.parametrize("window", [..., 8])
+def test_a_lag_does_not_cross_from_one_group_to_the_next(rng, window):
+    data = pd.DataFrame(rng.normal(size=(90, 2)), columns=["x", "y"]).assign(firm=np.arange(90) % 3)
+    options = {"groups": "firm", "window": window, "missing": "drop"}
+    for formula in "y ~ lag(x)", "y.diff() ~ x", "y ~ x:x.rolling(3).mean()":
+        with pytest.raises(ValueError, match=r"other groups.*groupby"):
+            fit_formula(formula, data, **options)
+    within = fit_formula("y ~ x.groupby(firm).shift()", data, **options)
+    alone = fit_formula("y ~ lag(x)", data[data.firm == 2], **options)
+    assert_allclose(within.coef[-1], alone.coef[-1])

@@ -131,3 +131,14 @@ def test_windows_that_are_mostly_short_warn(rng):
         fit_rolling(X, y, 10, missing="drop")
         fit_rolling(X, y, 60, missing="drop", min_obs=50)
         fit_rolling(X[1:50], y[1:50], 45)
+
+
+@pytest.mark.parametrize(
+    ("written", "plainly"),
+    [("12 months", "12mo"), ("1 year 6 months", "18mo"), ("8w", "56D"), ("90d", "90D")],
+)
+def test_lengths_in_words_and_in_lower_case(rng, written, plainly):
+    X, y = rng.normal(size=(2, 200))
+    times = pd.date_range("2020-01-01", periods=200, freq="5D")
+    found, wanted = (fit_rolling(X, y, window, times=times) for window in (written, plainly))
+    assert found.n_obs.tolist() == wanted.n_obs.tolist()

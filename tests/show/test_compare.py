@@ -126,3 +126,36 @@ def test_refusals(fits):
         fast_ols.compare([])
     with pytest.raises(TypeError, match=r"\(2\) is a str"):
         fast_ols.compare([fits[0], "x"])
+
+
+def test_one_estimate_has_one_line_however_it_is_named(data):
+    fits = [
+        fast_ols.fit_formula("y ~ x + g", data),
+        fast_ols.fit_formula("y ~ C(g) + z", data),
+        fast_ols.fit(data[["x"]].to_numpy(), data.y),
+    ]
+    rows = rows_of(fast_ols.compare(fits, rename={"x0": "x"}))
+    filled = [(row[0], [bool(cell) for cell in row[1:]]) for row in rows[2:10:2]]
+    assert filled == [
+        ("x", [True, False, True]),
+        ("g[T.b]", [True, True, False]),
+        ("g[T.c]", [True, True, False]),
+        ("z", [False, True, False]),
+    ]
+
+
+def test_estimates_that_mean_different_things_are_told_apart(data):
+    fits = [fast_ols.fit_formula("y ~ g", rows) for rows in (data, data[data.g != "a"])]
+    assert ["Base of g", "a", "b"] in rows_of(fast_ols.compare(fits))
+    assert "Base" not in str(fast_ols.compare(fits, drop="g"))
+    fits = [fast_ols.fit_formula(f"y ~ {x}", data) for x in ("0 + g", "g", "firm", "C(firm)")]
+    names = {row[0] for row in rows_of(fast_ols.compare(fits))}
+    assert {"g[b]", "g[T.b]", "firm", "C(firm)"} <= names
+
+
+@pytest.mark.filterwarnings("ignore:X has rank")
+def test_a_column_that_was_left_out_is_not_shown_as_zero(data):
+    fit = fast_ols.fit_formula("y ~ x + size | firm", data.assign(size=data.firm % 3))
+    table = fast_ols.compare(fit)
+    assert ["size", "omitted"] in rows_of(table)
+    assert " omitted " in table.to_latex()

@@ -254,3 +254,12 @@ def test_an_intercept_alone(rng, weights):
     peer = sm.OLS(data.y, np.ones(200)).fit()
     assert table.statistic[2] == pytest.approx(diagnostic.acorr_breusch_godfrey(peer)[0])
     assert_allclose(fit.influence(data, weights=weights), peer_influence(np.ones(200), data.y))
+
+
+def test_a_formula_finds_its_weights_in_the_data(rng):
+    data = pd.DataFrame(rng.uniform(1, 2, (60, 3)), columns=["x", "y", "w"])
+    data.loc[5, "w"] = np.nan
+    fit = fast_ols.fit_formula("y ~ x", data, weights="w", missing="drop")
+    assert fit.influence(data).equals(fit.influence(data, weights=data.w))
+    assert fit.diagnostics(data).equals(fit.diagnostics(data, weights=data.w))
+    assert fit.influence(data).leverage.isna().sum() == 1

@@ -117,11 +117,12 @@ def test_anova_agrees_with_statsmodels(data, terms, cov):
 
 
 @pytest.mark.filterwarnings("ignore:X has rank")
+@pytest.mark.parametrize("collinear", ["min_norm", "drop"])
 @pytest.mark.parametrize(("level", "year"), [("a", 2000), ("a", 2002), ("c", 2003)])
-def test_anova_with_an_empty_cell_compares_nested_models(data, level, year):
+def test_anova_with_an_empty_cell_compares_nested_models(data, level, year, collinear):
     data = data[(data.g != level) | (data.year != year)]
     rss = {t: fast_ols.fit_formula(f"y ~ {t}", data).rss for t in ("g", "C(year)", "g + C(year)")}
-    fit = fast_ols.fit_formula("y ~ g * C(year)", data, collinear="drop")
+    fit = fast_ols.fit_formula("y ~ g * C(year)", data, collinear=collinear)
     table, additive = fit.anova(), rss["g + C(year)"]
     assert list(table.df) == [2, 3, 5]
     assert_allclose(
@@ -143,3 +144,54 @@ def test_frames_come_back_in_the_library_of_the_data(data):
         assert isinstance(fit.to_frame(), pl.DataFrame)
         assert isinstance(fit.anova(), pl.DataFrame)
         assert isinstance(fit.to_frame(backend="pandas"), pd.DataFrame)
+
+
+@pytest.mark.filterwarnings("ignore:X has rank")
+@pytest.mark.parametrize("errors", [{}, {"cov": "HC1"}, {"cluster": "firm"}])
+@pytest.mark.parametrize("formula", ["y ~ z + g * C(year)", "y + x ~ 0 + z + g * C(year)"])
+def test_an_empty_cell_gives_the_same_tests_for_either_solution(data, formula, errors):
+    data = data[(data.g != "a") | (data.year != 2002)].assign(z=data.z * 1e9 + 1e11)
+    least, dropped = (
+        fast_ols.fit_formula(formula, data, collinear=how, **errors) for how in ("min_norm", "drop")
+    )
+    assert np.isfinite(least.anova().f_value).all()
+    assert_allclose(least.anova().f_value, dropped.anova().f_value, rtol=1e-9)
+    assert_allclose(least.wald_test("g:year").f_value, dropped.wald_test("g:year").f_value)
+    with pytest.raises(ValueError, match="do not determine"):
+        least.wald_test("year")
+
+
+@pytest.mark.filterwarnings("ignore:X has rank")
+def test_of_nested_factors_only_the_finer_has_a_test(data):
+    data = data.assign(town=data.firm % 8, state=data.firm % 2)
+    fit = fast_ols.fit_formula("y ~ C(state) + C(town)", data)
+    with pytest.warns(fast_ols.RankWarning, match=r"tests of 'C\(state\)' are NaN"):
+        table = fit.anova()
+    gain = fast_ols.fit_formula("y ~ C(state)", data).rss - fit.rss
+    assert_allclose(table[["df", "sum_sq"]], [[1, np.nan], [6, gain]])
+
+
+def test_a_test_that_is_nan_says_why(data):
+    fit = fast_ols.fit_formula("y ~ x + C(year)", data, cluster="g")
+    with pytest.warns(fast_ols.AccuracyWarning, match="3 clusters are too few to test 3"):
+        assert np.isnan(fit.wald_test("year").f_value)
+    with pytest.warns(fast_ols.AccuracyWarning, match=r"'C\(year\)' are NaN: 3 clusters"):
+        assert np.isnan(fit.anova().f_value).tolist() == [False, True]
+
+
+def test_the_coding_may_be_left_out_of_any_name(data):
+    coded = "C(year, Treatment(2001))"
+    fit = fast_ols.fit_formula(f"y ~ x * {coded} + g", data)
+    assert fit["year[2003]"] == fit["C(year)[T.2003]"] == fit[f"{coded}[T.2003]"]
+    assert fit["year[2003]:x"] == fit[f"x:{coded}[T.2003]"]
+    assert fit["g[b]"] == fit["C(g)[T.b]"] == fit["g[T.b]"]
+    assert fit.wald_test("C(year):x") == fit.wald_test("x:year") == fit.wald_test(f"x:{coded}")
+    assert not any(name in fit for name in ("C(x)", "year[2001]", "C(year, Sum)", "x:g"))
+
+
+def test_a_mean_of_fits_gives_each_test_its_own_freedom(data):
+    data = data[(data.g != "c") | (data.firm % 10 > 4)]
+    mean = fast_ols.fit_formula("y ~ x + g", data, groups=data.firm % 10).mean()
+    assert_allclose(mean.contrast({"x": 1}), mean["x"])
+    assert_allclose(mean.wald_test("x")[1:], (mean["x"].p_value, 1, 9))
+    assert list(mean.anova().df_resid) == [9, 4]

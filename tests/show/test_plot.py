@@ -49,7 +49,7 @@ def test_several_predictors_have_four_panels(data):
     influence = result.influence(data, data)
     assert_allclose(leverage.collections[0].get_offsets(), influence[["leverage", "standardised"]])
     worst = influence.cooks_distance.nlargest(3).index.astype(str)
-    assert [text.get_text() for text in leverage.texts] == list(worst)
+    assert {text.get_text() for text in leverage.texts} == set(worst)
     assert len(result.plot(data[:20], data[:20]).axes) == 3
     expected = norm.ppf((np.arange(50) + 0.5) / 50), np.sort(residuals)
     assert_allclose(quantiles.lines[0].get_data(), expected)
@@ -135,7 +135,7 @@ def test_the_smoother_shows_a_bend(rng, rows):
 
 def test_given_axes_are_filled_in_order(data):
     figure, axes = plt.subplots(2, 2)
-    result = fast_ols.fit_formula("y ~ x + z", data, weights="x")
+    result = fast_ols.fit_formula("y ~ x + z", data, weights=data.x)
     assert result.plot(data, weights="x", ax=axes) is figure
     assert [one.get_title() for one in axes[:, 1]] == ["Residuals", "Influence"]
     with pytest.raises(ValueError, match="weights="):

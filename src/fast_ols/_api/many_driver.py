@@ -31,6 +31,7 @@ def groups_of(
     levels: LevelUse | None = None,
 ) -> Fits:
     labels = read_groups(groups, data, options.missing)
+    _refuse_terms_across_groups(design, labels)
     data, levels = _coded(data, options, lacking_rows(labels), design, levels)
     codes, places, keys = to_grouping(labels)
     with data.explaining():
@@ -55,6 +56,7 @@ def rolling_of(
 ) -> Fits:
     clock = None if times is None else read_times(times, options.missing)
     labels = [] if groups is None else read_groups(groups, data, options.missing)
+    _refuse_terms_across_groups(design, labels)
     parts = {**data.named(), "times": clock, "groups": labels[0] if labels else None}
     index = check_aligned({name: part for name, part in parts.items() if part is not None})
     rule = to_rule(window, halflife, clock)
@@ -109,6 +111,20 @@ def to_fits(
     )  # fmt: skip
     diagnose_many(fits, arrays["findings"], short_remedy)
     return Fits(fits)
+
+
+def _refuse_terms_across_groups(design: FormulaDesign | None, labels: list[Labels]) -> None:
+    """A bare lag would give one firm's row to another. A term that groups its rows may stay."""
+    if design is None or not labels or all(len(column.keys) < 2 for column in labels):
+        return
+    names = {column.name for column in labels}
+    for text, factor in design.plan["factors"].items():
+        is_grouped = ".groupby(" in text or names.intersection(factor["variables"])
+        if factor["reach"] == "neighbours" and not is_grouped:
+            raise ValueError(
+                f"{text!r} reads neighbouring rows, which may belong to other groups. Say within "
+                "what, as in x.groupby(firm).shift(), or make the term a column of the data first."
+            )
 
 
 def _coded(

@@ -152,20 +152,27 @@ def _from_series(series: Any, argument: str, row_labels: Any) -> Labels:
     if keys is None or keys.dtype.kind in "US":  # Those types lose trailing zero bytes.
         keys = np.array(first.to_list(), dtype=object)
     if series.implementation.is_pyarrow():
-        first = frames.wrap(_arrow_as(first.to_native(), given.type), argument)
+        first = frames.wrap(_arrow_as(first.to_native(), given), argument)
     labels = Labels(codes, keys, frames.name_of(series), row_labels, typed=first)
     labels = _without_missing_keys(labels)
     return labels if gaps is None else _among_gaps(labels, np.asarray(gaps.to_numpy(), bool))
 
 
-def _arrow_as(keys: Any, given: Any) -> Any:
+def _arrow_as(keys: Any, column: Any) -> Any:
     """Gives a dictionary its own type again, where that can hold the keys and be selected from."""
     import pyarrow as pa
+    import pyarrow.compute as pc
 
+    given = column.type
     if not pa.types.is_dictionary(given) or pa.types.is_string_view(given.value_type):
         return keys
-    keys = keys.cast(given.value_type).combine_chunks().dictionary_encode()
-    if len(keys) > np.iinfo(given.index_type.to_pandas_dtype()).max:
+    values = keys.cast(given.value_type).combine_chunks()
+    levels = values
+    if given.ordered and len(values):
+        levels = pa.concat_arrays([chunk.dictionary for chunk in column.chunks])
+    levels = levels.unique().drop_null()
+    keys = pa.DictionaryArray.from_arrays(pc.index_in(values, levels), levels)
+    if len(levels) > np.iinfo(given.index_type.to_pandas_dtype()).max:
         return keys
     return keys.cast(given)
 

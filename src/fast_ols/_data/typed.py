@@ -1,6 +1,7 @@
 """A column of keys or times that a result hands back in the type that it came in."""
 
 import io
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,19 @@ class TypedColumn(NamedTuple):
         if is_period or getattr(series.dtype, "time_zone", None):
             return np.array(series.to_list(), dtype=object)
         return self.values
+
+    def declared_ranks(self) -> NDArray[np.integer] | None:
+        """Each entry's place among the levels of an ordered categorical. None for other types."""
+        if self.native is None:
+            return None
+        series, codes = self._series(), None
+        if self.library == "pandas" and getattr(series.dtype, "ordered", False):
+            codes = series.cat.codes
+        elif self.library == "polars" and series.dtype == sys.modules["polars"].Enum:
+            codes = series.to_physical()
+        elif self.library == "pyarrow" and getattr(series.type, "ordered", False):
+            codes = series.combine_chunks().indices
+        return None if codes is None else np.asarray(codes)
 
     def for_frame(self, places: NDArray[np.integer], library: str) -> Any:
         """These entries, as a column of a frame in `library`. A negative place gives a null."""

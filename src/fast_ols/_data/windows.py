@@ -15,8 +15,12 @@ from .. import _core
 from .._options import check_integer
 from .times import Times
 
-# Calendar lengths as polars writes them.
-_MONTHS_TEXT = re.compile(r"(?:(\d+)y)?(?:(\d+)q)?(?:(\d+)mo)?", re.IGNORECASE)
+# Calendar lengths as polars writes them, or in words.
+_MONTHS_TEXT = re.compile(
+    r"(?:(\d+) *y(?:ears?)?)? *(?:(\d+) *q(?:uarters?)?)? *(?:(\d+) *mo(?:nths?)?)?", re.IGNORECASE
+)
+# polars writes days and weeks in lower case, of which pandas warns.
+_DAYS_OR_WEEKS = re.compile(r"(?<![a-zA-Z])[dw](?![a-zA-Z])")
 _MONTHS_IN = (12, 3, 1)
 
 
@@ -48,7 +52,7 @@ def _parse(text: str, name: str) -> Any:
         raise ValueError(f"{name}={text!r} has no unit. Write it like '30D', '90min' or '12mo'.")
     pd = _pandas(f"{name}={text!r}")
     try:
-        return pd.Timedelta(text)
+        return pd.Timedelta(_DAYS_OR_WEEKS.sub(lambda unit: unit[0].upper(), text))
     except ValueError as error:
         raise ValueError(
             f"{name}={text!r} is no duration ({error}). Write months as '12mo', and years as '1y'."

@@ -1,7 +1,7 @@
 """What a table of several fits says: which terms it has, in which order, and their numbers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from .._formulas.names import find_name
 from .._stats.hypotheses import coefficients
 from .._stats.statistics import Statistics
-from .._stats.terms import INTERCEPT_NAME, Term, Terms, unknown_name
+from .._stats.terms import INTERCEPT_NAME, Term, Terms, spelled_out, unknown_name
 from . import wording
 from .comparison_formats import Comparison
 
@@ -34,25 +34,56 @@ class _Line(NamedTuple):
 
 
 def _merge_lines(columns: Sequence[Column]) -> list[_Line]:
-    """A line for each parameter of any fit. Those of one term stay together."""
-    merged: dict[str, dict[str, dict[int, int]]] = {}
+    """A line for each parameter of any fit, however it is spelled. A term's stay together."""
+    merged: dict[Any, tuple[str, dict[Any, _Line]]] = {}
     for c, column in enumerate(columns):
         for term in column.terms.of_slopes.values():
-            # Only an interaction has other spellings: a:b and b:a.
-            spelling = (len(term.factors) > 1 and find_name(term.name, merged)) or term.name
-            lines = merged.setdefault(spelling, {})
-            for place in term.parameters:
-                name = column.terms.parameter_names[place]
-                if spelling != term.name:
-                    name = find_name(name, lines) or name
-                lines.setdefault(name, {})[c] = place
+            names = [column.terms.parameter_names[place] for place in term.parameters]
+            has_levels = names != [term.name]
+            _, lines = merged.setdefault((spelled_out(term.name), has_levels), (term.name, {}))
+            for name, place in zip(names, term.parameters, strict=True):
+                line = lines.setdefault(spelled_out(name), _Line(name, {}, None))
+                if c in line.parameters:  # A frame may have both "a+b" and "a + b".
+                    line = lines.setdefault(name, _Line(name, {}, None))
+                line.parameters[c] = place
     found = [
-        _Line(name, places, term if len(lines) > wording.MOST_COLUMNS_OF_A_TERM else None)
-        for term, lines in merged.items()
-        for name, places in lines.items()
+        line._replace(folded_into=term if len(lines) > wording.MOST_COLUMNS_OF_A_TERM else None)
+        for term, lines in merged.values()
+        for line in lines.values()
     ]
     intercepts = {c: 0 for c, column in enumerate(columns) if column.fit.first_parameter == 0}
     return [*found, _Line(INTERCEPT_NAME, intercepts, None)] if intercepts else found
+
+
+def _joined(lines: Iterable[_Line]) -> list[_Line]:
+    """Lines that `rename` gave one name become one, unless a fit has both."""
+    joined: list[_Line] = []
+    places: dict[str, int] = {}
+    for line in lines:
+        at = places.setdefault(line.name, len(joined))
+        if at < len(joined) and joined[at].parameters.keys().isdisjoint(line.parameters):
+            joined[at] = joined[at]._replace(parameters=joined[at].parameters | line.parameters)
+        else:
+            joined.append(line)
+    return joined
+
+
+def _differing_bases(columns: Sequence[Column], shown: Sequence[_Line]) -> list[list[str]]:
+    """A line for each category whose estimates are not all measured against one level."""
+    in_table = {pair for line in shown for pair in line.parameters.items()}
+    bases: dict[str, dict[int, str]] = {}
+    for c, column in enumerate(columns):
+        for term in column.terms.of_slopes.values():
+            is_shown = any((c, place) in in_table for place in term.parameters)
+            levels = column.terms.levels(term) if is_shown else None
+            if levels and None in levels.columns:
+                variable = spelled_out(levels.factor)[0].variable
+                bases.setdefault(variable, {})[c] = str(levels.base)
+    return [
+        [f"Base of {variable}", *(found.get(c, "") for c in range(len(columns)))]
+        for variable, found in bases.items()
+        if len(set(found.values())) > 1
+    ]
 
 
 class _Finder:
@@ -116,6 +147,8 @@ def _cells(column: Column, place: int, stars: Sequence[float], digits: int) -> l
     estimate, error = _fixed([coef, stderr], scale, digits)
     if column.fit.estimate.options.penalised:
         return [estimate, ""]
+    if place and coef == 0 and math.isnan(stderr) and not column.fit.determined[place]:
+        return ["omitted", ""]
     if stderr > 0 and float(error) == 0:
         error = f"{stderr:.1e}"
     return [estimate + "*" * sum(p < level for level in stars), f"({error})"]
@@ -183,7 +216,8 @@ def compare_columns(
     else:
         chosen = finder.lines_of_all(keep)
     estimates = []
-    for line in (lines[place] for place in chosen if place not in dropped):
+    shown = _joined(lines[place] for place in chosen if place not in dropped)
+    for line in shown:
         pairs = [
             _cells(column, line.parameters[c], stars, digits) if c in line.parameters else ["", ""]
             for c, column in enumerate(columns)
@@ -199,4 +233,5 @@ def compare_columns(
     if stars:
         levels = (f"{'*' * count} p < {level:g}" for count, level in enumerate(stars, 1))
         note += f" {', '.join(levels)}."
-    return Comparison(headings, estimates, _facts(columns, folded, rename, digits), note)
+    facts = _differing_bases(columns, shown) + _facts(columns, folded, rename, digits)
+    return Comparison(headings, estimates, facts, note)

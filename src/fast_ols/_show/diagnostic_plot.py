@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # A Q-Q plot shows every one of this many residuals at each end, and this many between them.
 _QUANTILES = 500
 _LABELLED_ROWS = 3
+# The room that a label takes: as shares of a panel, and its height in points.
+_LABEL_WIDTH, _LABEL_HEIGHT, _LABEL_POINTS = 0.25, 0.05, 10
 
 
 class Points(NamedTuple):
@@ -40,19 +42,19 @@ def most_influential(influence: Influence | None, residuals: Array) -> list[int]
 def _draw_labelled(axes: "Axes", x: Array, y: Array, labels: dict[int, str]) -> None:
     known = np.isfinite(y)
     draw_cloud(axes, *((x, y) if known.all() else (x[known], y[known])))
-    for row, text in labels.items():
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    above: list[tuple[float, float]] = []  # the labels so far, as shares of the panel
+    for row in sorted(labels, key=lambda row: -y[row]):
+        across, height = (x[row] - left) / (right - left), (y[row] - bottom) / (top - bottom)
+        ceilings = (other - _LABEL_HEIGHT for at, other in above if abs(at - across) < _LABEL_WIDTH)
+        lowered = min([height, *ceilings])
+        above.append((across, lowered))
         # Toward the middle, so that the text stays inside the panel.
-        side = -1 if x[row] > np.mean(axes.get_xlim()) else 1
+        side = -1 if across > 0.5 else 1
         style: dict[str, Any] = {"ha": "left" if side > 0 else "right", "va": "center"} | AS_TEXT
-        place = x[row], y[row]
-        axes.annotate(
-            plain_text(text),
-            place,
-            (5 * side, 0),
-            textcoords="offset points",
-            size="small",
-            **style,
-        )
+        offset = 5 * side, (lowered - height) / _LABEL_HEIGHT * _LABEL_POINTS
+        text, place = plain_text(labels[row]), (x[row], y[row])
+        axes.annotate(text, place, offset, textcoords="offset points", size="small", **style)
 
 
 def draw_observed(axes: "Axes", points: Points) -> None:

@@ -18,6 +18,9 @@ _STRETCHES = 2000
 _MOST_SECTIONS = 500
 # A line breaks at a step that is this many times the usual one, which spares a long weekend,
 _GAP_STEPS = 6
+# or this many times, if so large a share of the steps are no longer than that, as months' are,
+_EVEN_GAP_STEPS = 1.5
+_EVEN_SHARE = 0.9
 # unless it is too short to see as a share of the whole axis.
 _GAP_SHARE = 0.01
 # The vertical axis is fitted to windows with this share of the usual rows, and so many to spare.
@@ -117,7 +120,9 @@ def broken_at_gaps(x: Any, curves: Array) -> tuple[Any, Array]:
     steps = np.diff(x).astype(float)
     if not (steps > 0).any():
         return x, curves
-    longest = max(_GAP_STEPS * np.median(steps[steps > 0]), _GAP_SHARE * steps.sum())
+    usual = np.median(steps[steps > 0])
+    is_even = np.mean(steps[steps > 0] <= _EVEN_GAP_STEPS * usual) >= _EVEN_SHARE
+    longest = max((_EVEN_GAP_STEPS if is_even else _GAP_STEPS) * usual, _GAP_SHARE * steps.sum())
     gaps = np.flatnonzero(steps > longest) + 1
     return np.insert(x, gaps, x[gaps]), np.insert(curves, gaps, np.nan, axis=0)
 

@@ -8,7 +8,7 @@ from .. import _core
 from .._errors import counted, listed
 from .._options import check_integer
 from .._stats.estimate import Status
-from .._stats.hypotheses import coefficients
+from .._stats.hypotheses import coefficients, why_no_test
 from .._stats.statistics import Statistics
 from .._stats.terms import Term, Terms
 from . import model_notes, wording
@@ -177,21 +177,10 @@ def _notes_on_errors(fit: Statistics, terms: Terms, targets: range) -> list[str]
                 f"Tests are NaN for {listed(places, names=terms.parameter_names)}: {cause}."
             )
     if np.isnan(np.atleast_1d(fit.overall_test.f_value)[targets]).any():
-        notes.append(f"F is NaN: {_why_no_f(fit)}.")
+        slopes = fit.overall_test.df_restrictions
+        cause = why_no_test(fit, slopes, "slope") if slopes else "there is no slope to test"
+        notes.append(f"F is NaN: {cause}.")
     return notes
-
-
-def _why_no_f(fit: Statistics) -> str:
-    slopes = fit.overall_test.df_restrictions
-    if not slopes:
-        return "there is no slope to test"
-    robust = fit.estimate.covariance
-    if robust and robust.is_clustered and slopes > fit.df_tests:
-        groups = "clusters" if robust.clusters else "times"
-        return f"{int(fit.df_tests) + 1:,} {groups} are too few to test {slopes:,} slopes at once"
-    if fit.estimate.covariance is None:
-        return "the target does not vary"
-    return "some combination of the slopes has no positive robust variance"
 
 
 def _notes_on_data(fit: Statistics) -> list[str]:

@@ -1,20 +1,22 @@
 """Questions about a fit's coefficients, asked by name: contrasts, and tests of terms."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._data import frames
 from .._data.inputs import to_numbers
-from .._errors import RankWarning, listed, warn
+from .._errors import AccuracyWarning, RankWarning, listed, warn
+from .._lazy import lazy
 from .._options import refuse_penalised
 from .._types import Array, PerTarget
 from .distributions import t_critical, t_p_values, t_statistics
 from .estimate import Status
 from .statistics import Statistics
 from .terms import Term, Terms, UnknownName
-from .wald import WaldTest, read_matrix
+from .wald import WaldTest, f_test, read_matrix
 
 
 class Coefficient(NamedTuple):
@@ -68,16 +70,10 @@ def _unit_rows(fit: Statistics, parameters: Collection[int]) -> Array:
     return rows
 
 
-def _independent(fit: Statistics, term: Term) -> list[int]:
-    """The term's parameters, but for those of columns that add nothing to earlier ones."""
-    status = fit.estimate.solution.status()
-    return [p for p in term.parameters if p == 0 or status[p - 1] <= Status.UNDETERMINED]
-
-
 def _to_rows(fit: Statistics, terms: Terms, one: Any, *, whole_terms: bool) -> Array:
     if isinstance(one, str) and whole_terms:
         term = terms.find(one)
-        return _unit_rows(fit, _independent(fit, term) or term.parameters)
+        return _unit_rows(fit, _Testers(fit).independent(term) or term.parameters)
     factors = {one: 1} if isinstance(one, str) else one
     row = np.zeros((1, len(fit.parameters)))
     places = [terms.find_one(str(name)) for name in factors]
@@ -99,9 +95,86 @@ def _to_matrix(fit: Statistics, terms: Terms, given: Any, *, whole_terms: bool) 
     return np.vstack(rows)[:, fit.first_parameter :]
 
 
+def why_no_test(fit: Statistics, restrictions: int, noun: str = "restriction") -> str:
+    """The cause of an F that is NaN, in a fit that has standard errors."""
+    robust = fit.estimate.covariance
+    if robust is None:
+        return "the target does not vary"
+    if robust.is_clustered and restrictions > fit.df_tests:
+        groups = f"{int(fit.df_tests) + 1:,} {'clusters' if robust.clusters else 'times'}"
+        return f"{groups} are too few to test {restrictions:,} {noun}s at once"
+    if robust.freedoms is not None:
+        return f"too few fits determine the {noun}s"
+    return f"some combination of the {noun}s has no positive robust variance"
+
+
+def _involved(fit: Statistics, matrix: Any) -> Any:
+    """Marks the parameters that restrictions or factors name."""
+    rows = read_matrix(matrix, "restrictions", len(fit.estimate.names), fit.first_parameter == 0)
+    return rows.any(axis=0)
+
+
+def _freedom(fit: Statistics, involved: Any) -> float:
+    """In a mean of fits, each coefficient has degrees of freedom of its own."""
+    if np.ndim(fit.df_parameters) == 0:
+        return fit.df_tests
+    return float(fit.df_parameters[involved].min())
+
+
+def _joint_test(fit: Statistics, matrix: Any, values: Any = 0.0) -> WaldTest:
+    test = fit.wald_test(matrix, values)
+    if np.ndim(fit.df_parameters) == 0:
+        return test
+    count, df = test.df_restrictions, _freedom(fit, _involved(fit, matrix))
+    return WaldTest(*f_test(np.asarray(test.f_value) * count, count, df), count, df)
+
+
+def _is_unexplained(fit: Statistics, f_values: Any, involved: Any) -> bool:
+    """Whether a test is NaN although the errors are not, of which the fit would have warned."""
+    return bool((np.isnan(f_values) & ~np.isnan(fit.stderr[involved]).any(axis=0)).any())
+
+
+class _Testers:
+    """Chooses the form of a fit in which some whole terms can be tested together.
+
+    If they hold every dependent column, their independent columns span all that they add to the
+    model. Their test is then the same for any solution, so the one without those columns serves.
+    """
+
+    def __init__(self, fit: Statistics) -> None:
+        self._fit, self._status = fit, fit.estimate.solution.status()
+        self._dependent = set((1 + np.flatnonzero(self._status == Status.DEPENDENT)).tolist())
+
+    @lazy
+    def _reduced(self) -> Statistics:
+        estimate = self._fit.estimate
+        solution = _core.on_independent_columns(estimate.solution, estimate.options.settings)
+        return Statistics(estimate._replace(solution=solution))
+
+    def independent(self, term: Term) -> list[int]:
+        """The term's parameters, but for those of columns that add nothing to earlier ones."""
+        return [p for p in term.parameters if p == 0 or self._status[p - 1] <= Status.UNDETERMINED]
+
+    def of(self, terms: Sequence[Term]) -> Statistics | None:
+        if all(self._fit.determined[self.independent(term)].all() for term in terms):
+            return self._fit
+        held = {place for term in terms for place in term.parameters}
+        can_reduce = self._fit.has_errors and 0 not in held and self._dependent <= held
+        return self._reduced if can_reduce else None
+
+
 def wald_test(fit: Statistics, terms: Terms, restrictions: Any, values: Any) -> WaldTest:
     refuse_penalised(fit.estimate.options)
-    return fit.wald_test(_to_matrix(fit, terms, restrictions, whole_terms=True), values)
+    matrix = _to_matrix(fit, terms, restrictions, whole_terms=True)
+    named = _as_named(restrictions) or [None]
+    if all(isinstance(one, str) for one in named) and not np.any(values):
+        fit = _Testers(fit).of([terms.find(str(one)) for one in named]) or fit
+    test, involved = _joint_test(fit, matrix, values), _involved(fit, matrix)
+    if _is_unexplained(fit, test.f_value, involved):
+        shown = listed(np.flatnonzero(involved).tolist(), names=terms.parameter_names)
+        cause = why_no_test(fit, test.df_restrictions)
+        warn(f"The test of {shown} is NaN: {cause}.", AccuracyWarning)
+    return test
 
 
 def contrast(fit: Statistics, terms: Terms, factors: Any, alpha: float) -> Coefficient:
@@ -116,22 +189,19 @@ def contrast(fit: Statistics, terms: Terms, factors: Any, alpha: float) -> Coeff
         np.ndim(factors) == 1 and (matrix is factors or frames.row_labels(factors) is not None)
     )
     chosen = 0 if is_one and len(estimates) == 1 else slice(None)
-    return _with_tests(estimates[chosen], errors[chosen], alpha, fit.df_tests)
+    df = np.array([[_freedom(fit, row != 0)] for row in rows])
+    return _with_tests(estimates[chosen], errors[chosen], alpha, df[chosen])
 
 
-def _type_two_test(fit: Statistics, own: list[int], above: list[int]) -> tuple[Array, Array]:
-    """Tests the part of a term's estimates that is uncorrelated with those of the terms above it.
+def _type_two_test(fit: Statistics, own: list[int], above: list[int]) -> Array:
+    """F for the part of a term's estimates that is uncorrelated with those of the terms above it.
 
     With classical errors, that is the term's gain in a model that lacks those terms.
     """
     rows, others = _unit_rows(fit, own), _unit_rows(fit, above)
     first = fit.first_parameter
-    if not above:
-        test = fit.wald_test(rows[:, first:])
-        return np.asarray(test.f_value), np.asarray(test.p_value)
-    results = np.full((2, fit.estimate.solution.targets), np.nan)
-    is_testable = np.isfinite(fit.wald_test(np.vstack([rows, others])[:, first:]).f_value)
-    for t in np.flatnonzero(is_testable):
+    f_values = np.array(fit.wald_test(np.vstack([rows, others])[:, first:]).f_value)
+    for t in np.flatnonzero(np.isfinite(f_values)) if above else ():
         places = np.array([*above, *own])
         errors = fit.stderr[places, t]
         scaled = (
@@ -142,36 +212,42 @@ def _type_two_test(fit: Statistics, own: list[int], above: list[int]) -> tuple[A
         count = len(above)
         shares = np.linalg.solve(scaled[:count, :count], scaled[:count, count:]).T
         partial = rows - (shares * errors[count:, None] / errors[:count]) @ others
-        f_values, p_values, *_ = fit.wald_test(partial[:, first:])
-        results[:, t] = np.asarray(f_values)[t], np.asarray(p_values)[t]
-    return results[0], results[1]
+        f_values[t] = np.asarray(fit.wald_test(partial[:, first:]).f_value)[t]
+    return f_values
 
 
 def anova(fit: Statistics, terms: Terms) -> dict[str, Array]:
     """Columns of a table, each with a row for each term and a column for each target."""
     refuse_penalised(fit.estimate.options)
-    listing = list(terms.of_slopes.values())
-    independent = {term.name: _independent(fit, term) for term in listing}
-    status = fit.estimate.solution.status()
-    df, f_values, p_values = np.full((3, len(listing), fit.estimate.solution.targets), np.nan)
+    listing, testers = list(terms.of_slopes.values()), _Testers(fit)
+    shape = 4, len(listing), fit.estimate.solution.targets
+    df, df_resid, f_values, p_values = np.full(shape, np.nan)
     interactions = [term for term in listing if len(term.factors) > 1]
-    untested = []
+    dependent: list[str] = []
+    void: dict[str, str] = {}
     for row, term in enumerate(listing):
-        own = independent[term.name]
-        containing = (other for other in interactions if term.factors < other.factors)
-        above = [place for other in containing for place in independent[other.name]]
-        df[row] = len(own)
-        if not own or any(status[place - 1] != Status.DETERMINED for place in own + above):
-            untested.append(term.name)
-        else:
-            f_values[row], p_values[row] = _type_two_test(fit, own, above)
-    if untested and fit.has_errors:
+        containing = [other for other in interactions if term.factors < other.factors]
+        own = testers.independent(term)
+        above = [place for other in containing for place in testers.independent(other)]
+        df[row], df_resid[row] = len(own), fit.df_tests
+        if not own or (tester := testers.of([term, *containing])) is None:
+            dependent.append(term.name)
+            continue
+        df_resid[row] = freedom = _freedom(fit, own + above)
+        squares = _type_two_test(tester, own, above) * len(own)
+        f_values[row], p_values[row] = f_test(squares, len(own), freedom)
+        if _is_unexplained(tester, squares, own + above):
+            void[term.name] = why_no_test(fit, len(own + above), "column")
+    if dependent and fit.has_errors:
         warn(
-            f"The tests of {listed(untested)} are NaN, because their columns are dependent. Remove "
-            'the redundant terms, or fit with collinear="drop" to test the columns that remain.',
+            f"The tests of {listed(dependent)} are NaN, because their columns are dependent on "
+            "those of other terms, or on absorbed effects. Remove the redundant terms.",
             RankWarning,
         )
-    columns = {"df": df.astype(np.int64), "df_resid": np.full_like(df, fit.df_tests)}
+    if void:
+        cause = next(iter(void.values()))
+        warn(f"The tests of {listed(list(void))} are NaN: {cause}.", AccuracyWarning)
+    columns = {"df": df.astype(np.int64), "df_resid": df_resid}
     if fit.estimate.covariance is None:
         columns["sum_sq"] = f_values * df * np.square(fit.sigma)
     return columns | {"f_value": f_values, "p_value": p_values}

@@ -98,7 +98,11 @@ def _name_fit(fits: ManyEstimates, place: int) -> str:
         return f"problem {place}"
     if fits.rows.kind == "rolling":
         return f"row {place}"
-    labels = name_group(fits.rows.keys, place)
+    return f"group {', '.join(map(_shown, name_group(fits.rows.keys, place)))}"
+
+
+def _shown(label: Any) -> str:
+    if isinstance(label, np.datetime64):
+        return str(np.datetime_as_string(label, unit="auto"))
     # The repr of numpy's own strings would show their type.
-    shown = (repr(str(label)) if isinstance(label, str) else str(label) for label in labels)
-    return f"group {', '.join(shown)}"
+    return repr(str(label)) if isinstance(label, str) else str(label)

@@ -21,6 +21,19 @@ def _determined(fits: ManyEstimates, column: slice | None) -> Array:
     return np.where((is_dependent & np.isnan(fits.errors(column)).T).T, np.nan, estimates)
 
 
+def _in_time_order(fits: ManyEstimates, paths: Array) -> Array:
+    """Keys are sorted by value, but lags must follow an ordered categorical, such as of months."""
+    columns = list(fits.rows.keys.values()) if fits.rows.kind == "groups" else []
+    declared = [column.declared_ranks() for column in columns]
+    if all(ranks is None for ranks in declared):
+        return paths
+    ranks = [
+        np.unique(column.values, return_inverse=True)[1] if own is None else own
+        for column, own in zip(columns, declared, strict=True)
+    ]
+    return paths[np.lexsort(ranks[::-1])]
+
+
 def mean_of_fits(fits: ManyEstimates, lags: int | None) -> Estimate:
     if lags is not None:
         check_integer("lags", lags, 0)
@@ -43,6 +56,8 @@ def mean_of_fits(fits: ManyEstimates, lags: int | None) -> Estimate:
         raise ValueError("Every fit is NaN, so there is nothing to average.")
     if lags and lags >= used:
         raise ValueError(f"lags={lags} must be less than the number of fits, {used:,}.")
+    if lags:
+        paths = _in_time_order(fits, paths)
     by_target = [
         _core.mean_of_fits(np.ascontiguousarray(own), int(lags or 0), fits.options.settings)
         for own in paths.T

@@ -58,6 +58,9 @@ def read_fitted_rows(fit: Statistics, X: Any, y: Any, weights: Any, caller: str)
     if y is None and fit.estimate.design is None:
         raise TypeError(f"{caller} needs y as well as X. Only a formula's fit finds y in the data.")
     data = read_rows(fit.estimate, X, y, with_target=True)
+    if weights is None and (design := fit.estimate.design) is not None:
+        weights = design.plan.get("weights")
+        weights = weights if weights in _column_names(X) else None
     if isinstance(weights, str):
         if weights not in (names := _column_names(X)):
             raise lacking_columns("X", [weights], names)

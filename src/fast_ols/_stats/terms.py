@@ -1,7 +1,6 @@
 """Which of a fit's columns belong to which term, and the names by which users ask for them."""
 
 import difflib
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -32,6 +31,44 @@ def unknown_name(name: str, known: Iterable[str], owner: str = "The fit has") ->
     nearest = difflib.get_close_matches(name.casefold(), folded, n=1)
     hint = f"Did you mean {folded[nearest[0]]!r}?" if nearest else f"There are {listed(names)}."
     return UnknownName(f"{owner} no column {name!r}, and no such term. {hint}")
+
+
+class Factor(NamedTuple):
+    variable: str
+    coding: str  # the further arguments of C()
+    level: str  # with its brackets
+
+
+def spelled_out(name: str) -> tuple[Factor, ...]:
+    """The factors of a term or a column, in one order, whether or not they are written in C()."""
+    from .._formulas.names import factor_keys
+
+    found = []
+    for code, level in factor_keys(name):
+        variable, coding = code, ""
+        if code.startswith("C(") and code.endswith(")"):
+            inside = code[2:-1]
+            commas = (at for at, char in enumerate(inside) if char == ",")
+            end = next((at for at in commas if _is_closed(inside[:at])), len(inside))
+            variable, coding = inside[:end], inside[end + 1 :].strip()
+        found.append(Factor(variable, coding, level))
+    return tuple(sorted(found))
+
+
+def _is_closed(code: str) -> bool:
+    return sum(map(code.count, "([{")) == sum(map(code.count, ")]}"))
+
+
+def _is_short_for(asked: set[Factor], factors: tuple[Factor, ...]) -> bool:
+    """As "year[2018]" is for "C(year, Treatment(2000))[T.2018]"."""
+    return len(asked) == len(factors) and all(
+        any(
+            Factor(variable, its_coding, its_level) in asked
+            for its_coding in (coding, "")
+            for its_level in (level, level.replace("[T.", "[", 1))
+        )
+        for variable, coding, level in factors
+    )
 
 
 class Terms:
@@ -75,17 +112,16 @@ class Terms:
         from .._formulas.names import find_name
 
         found = find_name(name, self.of_slopes) or find_name(name, self._columns)
-        if found is not None:
-            return self.search(found)
-        # "year" and "C(year)" both stand for "C(year, Treatment(2000))".
-        variable = re.fullmatch(r"\s*(?:C\((.*)\)|(.*?))\s*", name, re.DOTALL)
-        code = re.escape((variable[1] or variable[2] or "").strip()) if variable else ""
-        coded = [
-            term
-            for term in self.of_slopes.values()
-            if len(term.factors) == 1 and re.match(rf"C\(`?{code}`?[,)]", term.name)
-        ]
-        return coded[0] if len(coded) == 1 else None
+        if found is None:
+            asked = set(spelled_out(name))
+            # A name in C() is a category's, so it does not stand for a number.
+            wants_levels = name.strip().startswith("C(")
+            for names in self.of_slopes, self._columns:
+                alike = [other for other in names if _is_short_for(asked, spelled_out(other))]
+                found = found or (alike[0] if len(alike) == 1 else None)
+            if wants_levels and found in self._columns and "[" not in str(found):
+                return None
+        return None if found is None else self.search(found)
 
     def find(self, name: str) -> Term:
         if not isinstance(name, str):
