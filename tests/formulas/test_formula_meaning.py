@@ -76,6 +76,30 @@ def demeaned_lag(x):
     return (x - x.mean()).shift()
 
 
+def old_in_a_loop(age):
+    return [a if a - 38 > 0 else 0 for a in age]
+
+
+def one_age_if_old(age):
+    return age if age > 38 else 0
+
+
+def one_age_or_zero(age):
+    return 0 if pd.isna(age) or age != age or age < 0 else age
+
+
+def filled(v):
+    return v.fillna(v.mean())
+
+
+def capped(v):
+    return v.clip(upper=v.mean() + 4 * v.std())
+
+
+def lag_less_median(v, groups):
+    return v.shift() - v.groupby(groups).transform("median")
+
+
 def twelfth_power(k):
     return k**12 / 5
 
@@ -112,6 +136,9 @@ MISSING_RULE = {
     "age.apply(lambda a: a if a > 38 else 0)": OLD * D.age,
     "age.map(lambda a: 0 if pd.isna(a) or a < 0 else a)": D.age.fillna(0),
     "{[1 if a > 38 else 0 for a in age]}": OLD,
+    "old_in_a_loop(age)": OLD * D.age,
+    "age.apply(one_age_if_old)": OLD * D.age,
+    "age.map(one_age_or_zero)": D.age.fillna(0),
     "is_old(age)": OLD,
     "is_old_by_numpy(age)": OLD,
     "age_if_old(age)": OLD * D.age,
@@ -250,6 +277,8 @@ def test_a_statistic_keeps_its_fitted_value(term):
         "winsorised(x)", "demeaned_lag(x)", "I(lag(x) - x.groupby(g).transform('mean'))",
         "g.map(g.value_counts())", "g.astype('category').cat.codes", "pd.factorize(g)[0]",
         "I(x - np.quantile(x, [0.5]))",
+        "capped(x)", "lag_less_median(x, married)", "x.groupby(married).cumsum()",
+        "x.expanding().max()",
         "np.arange(len(x))", "x.pipe(lambda v: v.fillna(v.mean()))", "{[v - x.mean() for v in x]}",
     ],
 )  # fmt: skip
@@ -275,9 +304,50 @@ def test_a_term_of_neighbouring_rows_predicts_new_rows(term):
     assert_allclose(result.predict(D[5:])[-9:], result.predict(D)[-9:])
 
 
+@pytest.mark.parametrize("term", ["filled(married)", "capped(married)", "married.cummax()"])
+def test_a_whole_column_is_found_though_these_integers_do_not_show_it(term):
+    with pytest.raises(ValueError, match="whole column"):
+        fit_formula(f"y ~ {term}", D.sort_values("married"), missing="drop").predict(D[:5])
+
+
+@pytest.mark.parametrize(
+    ("term", "x"),
+    [
+        ("x.rolling(5).std()", 1e4 + D.x / 100),
+        ("x.rolling(5).var()", (1e7 + 50 * D.x).astype(int)),
+        ("x.rolling('5D').std()", 1e4 + D.x / 100),
+        ("x.rolling(5).mean()", np.exp(-D.index / 2)),
+        ("x.rolling(56).mean()", D.x),
+        ("x.rolling(50, min_periods=1).mean()", D.x),
+        ("lag(x, 55)", D.x),
+        ("x.ewm(span=20).mean()", D.x),
+    ],
+)
+def test_a_long_window_or_a_running_sum_still_predicts_new_rows(term, x):
+    data = D.assign(x=x).set_axis(pd.date_range("2024", periods=len(D)))
+    result, new = fit_formula(f"y ~ {term}", data, missing="drop"), data.assign(x=data.x * 2)
+    column = new.x.shift(55) if "lag" in term else eval(term, {"x": new.x})
+    assert_allclose(result.predict(new), result.intercept + result.coef[0] * column)
+
+
+def test_a_day_is_one_level_as_a_date_and_as_a_timestamp():
+    stamps = D.assign(day=pd.Categorical(pd.date_range("2024", periods=3).repeat(20)))[["day", "y"]]
+    dates = stamps.assign(day=pd.Categorical(stamps.day.dt.date))
+    means = np.repeat(D.y.to_numpy().reshape(3, 20).mean(axis=1), 20)
+    plain = {"day": list(dates.day), "y": D.y.to_numpy()}
+    for fitted in (stamps, dates, pl.DataFrame(plain)):
+        result = fit_formula("y ~ C(day)", fitted)
+        for new in (stamps, dates, plain, pl.DataFrame(plain)):
+            assert_allclose(result.predict(new), means)
+        assert np.isnan(result.predict({"day": pd.Timestamp("2024-01-01 09:00")}, errors="nan"))
+    assert_allclose(fast_ols.fit(stamps[["day"]], D.y).predict(plain), means)
+    assert_allclose(fast_ols.fit(dates[["day"]], D.y).predict(stamps), means)
+
+
 @pytest.mark.parametrize(
     ("formula", "meant"),
     [
+        ("y ~ I((x - 1)^2)", r"write I\(\(x - 1\)\*\*2\)"),
         ("y ~ I(x^2)", r"I\(x\*\*2\)"),
         ("y ~ np.log(married ^ 3)", r"married\*\*3"),
         ("y ~ x + x^2", r"I\(x\*\*2\)"),

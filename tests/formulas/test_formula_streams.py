@@ -147,3 +147,16 @@ def test_refusals():
         fit_formula("y ~ bs(x, knots=np.quantile(x, [0.5]))", BATCHES)
     with pytest.raises(ValueError, match="no rows"):
         fit_formula("y ~ x", [DATA[:0]])
+
+
+@pytest.mark.parametrize("gap", [0, 150])
+def test_a_column_may_be_integers_in_one_batch_and_floats_in_another(gap):
+    data = DATA.assign(k=DATA.k.mask(DATA.index == gap))
+    batches = [
+        part if part.k.hasnans else part.astype({"k": int}) for part in (data[:150], data[150:])
+    ]
+    result, whole = (fit_formula("y ~ k.astype(str)", d, missing="drop") for d in (batches, data))
+    assert_allclose(result.predict(DATA), whole.predict(DATA))
+    assert len(result.names) == len(whole.names)
+    with pytest.raises(ValueError, match="other rows"):
+        fit_formula("y ~ k.ffill()", batches, missing="drop")

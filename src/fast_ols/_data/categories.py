@@ -1,5 +1,6 @@
 """Categorical columns: their codes where they lie, and the columns that stand for them."""
 
+import datetime as dt
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -47,6 +48,21 @@ def with_bases(variables: Sequence[Variable], intercept: bool) -> tuple[Variable
     return tuple(result)
 
 
+def places_of(levels: Sequence[Any], first: int = 0) -> dict[Any, int]:
+    """Each level's place. A day is found as a date and as its midnight, as libraries differ."""
+    places = {level: place for place, level in enumerate(levels, first)}
+    if not (levels and isinstance(levels[0], dt.date)):
+        return places
+    others: dict[Any, int] = {}
+    for level, place in places.items():
+        if isinstance(level, dt.date):
+            day = dt.date(level.year, level.month, level.day)
+            midnight = dt.datetime.combine(day, dt.time())
+            if not isinstance(level, dt.datetime) or level == midnight:
+                others[day] = others[midnight] = place
+    return others | places
+
+
 class Category(NamedTuple):
     """Row i has the label labels[codes[i]], unless its code is negative or masked."""
 
@@ -70,7 +86,7 @@ class Category(NamedTuple):
         first = -int(variable.has_base)
         if levels == self.labels:
             return np.arange(first, first + len(levels), dtype=np.int32)
-        places = {level: place for place, level in enumerate(levels, first)} | {None: MISSING}
+        places = places_of(levels, first) | {None: MISSING}
         return np.array([places.get(label, unseen) for label in self.labels], np.int32)
 
     def block(self, variable: Variable, unseen: int = MISSING) -> Any:

@@ -9,7 +9,7 @@ from .. import _core
 from .._errors import listed
 from .._options import Options
 from .._types import Errors
-from .categories import MISSING, NO_SLOT, Category, Variable, column_names, with_bases
+from .categories import MISSING, NO_SLOT, Category, Variable, column_names, places_of, with_bases
 from .inputs import Columns, Data
 
 
@@ -74,7 +74,7 @@ def _refuse_unseen(category: Category, variable: Variable, first_row: int) -> No
     levels: Any = variable.levels
     if levels == category.labels:
         return
-    known = {None, *levels}
+    known = {None, *places_of(levels)}
     is_new = np.array([label not in known for label in category.labels], bool)
     if not (
         is_new.any()

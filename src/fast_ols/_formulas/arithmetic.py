@@ -76,8 +76,8 @@ def widened(value: Any) -> Any:
     return value if numbers is None else pd.Series(numbers, value.index, float, value.name)
 
 
-def prepared(column: Any, *, was_integer: bool) -> Any:
-    """A variable as the code sees it. Whole floats stand for integers if the fit had those."""
+def prepared(column: Any, *, was_integer: bool, was_float: bool) -> Any:
+    """A variable as the code sees it: of the kind that the fit had, if that changes no value."""
     column = widened(column)
     if not isinstance(column, pd.Series):
         return column
@@ -86,10 +86,11 @@ def prepared(column: Any, *, was_integer: bool) -> Any:
         if ((values % 1 == 0) & (values.abs() <= _EXACT_FLOAT_LIMIT)).all():
             column = column.astype("Int64")
     if column.dtype.kind == "i":
+        is_short = _magnitude(column) <= _EXACT_FLOAT_LIMIT
+        if was_float and is_short:
+            return to_floats(column)
         # A shift would turn numpy's integers into floats, which round the large ones.
-        is_plain = (column.dtype == np.int64 or not column.hasnans) and _magnitude(
-            column
-        ) <= _EXACT_FLOAT_LIMIT
+        is_plain = is_short and (column.dtype == np.int64 or not column.hasnans)
         wanted = np.int64 if is_plain else pd.Int64Dtype()
         return column if column.dtype == wanted else column.astype(wanted)
     return column

@@ -8,6 +8,7 @@ for them, does not.
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from types import FunctionType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,8 +47,15 @@ def missing_in(values: Iterable[Any], rows: int) -> Any:
 def met_by_call(
     function: Function, operands: Sequence[Any], result: Any, rows: int, *, is_own: bool
 ) -> Any:
-    """The rows in which function(operands), which gave `result`, compared a missing value."""
-    if not is_column(result, rows) or (incomplete := missing_in(operands, rows)) is None:
+    """The rows in which function(operands), which gave `result`, compared a missing value.
+
+    `is_own` says that it runs the caller's code, as its function or as an operand.
+    """
+    if (incomplete := missing_in(operands, rows)) is None:
+        return None
+    if isinstance(result, list) and len(result) == rows:
+        result = pd.Series(result)
+    if not is_column(result, rows):
         return None
     answered: Any = ~_is_missing(result).reshape(rows, -1).any(axis=1)
     if result.dtype == "boolean":
@@ -66,6 +74,36 @@ def met_by_call(
     return missing_in(compared, rows)
 
 
+class _Gap(float):
+    """A lone missing value, which reports its column when it is compared, also after arithmetic."""
+
+    column: Any
+    seen: list[Any]
+
+    def _compared(self, other: Any) -> bool:
+        self.seen.append(None if other is self else self.column)
+        return False
+
+    def __ne__(self, other: Any) -> bool:
+        return not self._compared(other)
+
+    def _computed(self, *_: Any) -> Any:
+        return self
+
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__ = _compared
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _computed
+    __truediv__ = __rtruediv__ = __mod__ = __neg__ = __abs__ = _computed
+    __hash__ = float.__hash__
+
+
+def _as_watched(value: Any, column: Any, seen: list[Any]) -> Any:
+    if value is not pd.NA and not (isinstance(value, float) and value != value):
+        return value
+    gap = _Gap("nan")
+    gap.column, gap.seen = column, seen
+    return gap
+
+
 def _watch(function: Function, operands: Sequence[Any], rows: int) -> list[Any]:
     """Runs the caller's function again, and gives all that its own operators compared."""
     seen: list[Any] = []
@@ -81,6 +119,21 @@ def _watch(function: Function, operands: Sequence[Any], rows: int) -> list[Any]:
 
     members = {name: watching(name) for name in _OPERATORS}
     members |= {name.strip("_"): watching(name.strip("_")) for name in _OPERATORS}
+
+    def passing_gaps(name: str) -> Any:
+        def method(column: Any, function: Any, *args: Any, **options: Any) -> Any:
+            def on_value(value: Any, *args: Any, **options: Any) -> Any:
+                return function(_as_watched(value, column, seen), *args, **options)
+
+            given = on_value if isinstance(function, FunctionType) else function
+            return getattr(pd.Series, name)(column, given, *args, **options)
+
+        return method
+
+    members |= {name: passing_gaps(name) for name in ("apply", "map")}
+    members["__iter__"] = lambda column: (
+        _as_watched(value, column, seen) for value in pd.Series.__iter__(column)
+    )
     members["_constructor"] = property(type)
     watched = type("Watched", (pd.Series,), members)
     with suppress(Exception):  # The function has worked on plain columns, which is what counts.

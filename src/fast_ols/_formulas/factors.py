@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._data.inputs import refuse_dask
 from .._errors import listed
-from . import arithmetic, reach, rounding, stateful, version1
+from . import arithmetic, reach, rounding, stateful, trials, version1
 from .formulaic_internals import BUILT_IN, C, Transform
 from .interpreter import Interpreter, Transformer
 from .reach import Reach
@@ -34,6 +34,7 @@ class Factor:
     modules: dict[str, str] = field(default_factory=dict)
     levels: list[Any] | None = None  # None for numbers
     integers: list[str] = field(default_factory=list)  # the variables that held integers
+    floats: list[str] = field(default_factory=list)  # and those that held floats
     learned: dict[str, Any] = field(default_factory=dict)  # each transform's state, by its code
     statistics: dict[str, Any] = field(default_factory=dict)  # such as x.mean(), by their code
     reach: Reach = "row"
@@ -49,11 +50,6 @@ def bind(text: str, is_name: bool, source: Source, scope: Scope) -> tuple[Factor
     """A factor with its names looked up, and the caller's columns, which it must not keep."""
     factor, borrowed = Factor(text, text if is_name else None), {}
     syntax = None if is_name else analyse(text)
-    if syntax and syntax.has_caret:
-        raise ValueError(
-            f"In {text!r}, ^ is Python's exclusive or. For a power, write "
-            f"{text.replace(' ^ ', '**')}. For one condition or the other but not both, use !=."
-        )
     for name, attributes in (syntax.values if syntax else {text: {None}}).items():
         if name in source:
             factor.variables.append(name)
@@ -126,7 +122,7 @@ def learn(
     interpreter = code.interpreter(code.variables, source.rows, transformer, learning=True)
     if (value := code.run(interpreter)) is None:
         return blank(source.rows), None
-    factor.integers = [name for name, one in code.variables.items() if _is_integer(one)]
+    factor.integers, factor.floats = (_of_kind(code.variables, kinds) for kinds in ("iu", "f"))
     if interpreter.opaque and factor.column is None:
         factor.reach = reach.find_reach(code.steps, code.variables, source.rows, interpreter.opaque)
         factor.fingerprint = reach.fingerprint(code.variables) if factor.reach == "column" else None
@@ -195,8 +191,9 @@ def _read_column(factor: Factor, source: Source) -> Value:
     return interpret(column, factor.text, source, categorical=factor.levels is not None)
 
 
-def _is_integer(column: Any) -> bool:
-    return isinstance(column, pd.Series) and column.dtype.kind in "iu"
+def _of_kind(variables: Mapping[str, Any], kinds: str) -> list[str]:
+    columns = ((name, one) for name, one in variables.items() if isinstance(one, pd.Series))
+    return [name for name, column in columns if column.dtype.kind in kinds]
 
 
 def _names(factor: Factor) -> dict[str, Any]:
@@ -237,7 +234,9 @@ class _Code:
         }
         if is_code:
             self.variables = {
-                name: arithmetic.prepared(column, was_integer=name in factor.integers)
+                name: arithmetic.prepared(
+                    column, was_integer=name in factor.integers, was_float=name in factor.floats
+                )
                 for name, column in self.stored.items()
             }
 
@@ -292,4 +291,4 @@ class _Code:
             self.interpreter(self.variables, rows, flipped=one).run() for one in (None, comparison)
         )
         first, second = (split(one.data if isinstance(one, Marked) else one) for one in results)
-        return np.any([reach.differs(first[key], second[key]) for key in first], axis=0)
+        return np.any([trials.differs(first[key], second[key]) for key in first], axis=0)

@@ -134,7 +134,8 @@ class Interpreter:
         if met is None:
             return result
         self.met[node], result = met, _decided(result, False)
-        if node is self._flipped and result.shape == met.shape:
+        if node is self._flipped and np.shape(result) == met.shape:
+            result = np.asarray(result) if isinstance(result, list) else result
             return result ^ met if result.dtype == bool else result + met
         return result
 
@@ -198,6 +199,7 @@ class Interpreter:
             result = function(list(map(arithmetic.to_floats, operands)))
         if self._is_trial and not isinstance(getattr(result, "dtype", None), pd.BooleanDtype):
             return result
+        is_own = is_own or any(callable(one) and _is_callers_own(one) for one in operands)
         met = comparisons.met_by_call(function, operands, result, self._rows, is_own=is_own)
         return self._note(node, result, met)
 

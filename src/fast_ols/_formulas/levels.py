@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from .._data.categories import places_of
 from .._errors import listed
 from .rows import Rows
 from .values import Categories
@@ -113,7 +114,7 @@ def to_places(value: Categories, levels: list[Any]) -> Any:
     """For each label that was found, its place in `levels`, or -1."""
     if value.found == levels:
         return np.arange(len(levels))
-    places = {level: place for place, level in enumerate(levels)}
+    places = places_of(levels)
     return np.array([places.get(label, -1) for label in value.found], int)
 
 

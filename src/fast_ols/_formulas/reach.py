@@ -6,105 +6,31 @@ its whole "column", as a rank or a group's mean does, and would mean something e
 """
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .source import as_numbers
+from .trials import Steps, Trial, Variables, differs, take
 from .values import split
 
 Reach: TypeAlias = Literal["row", "neighbours", "column"]
-Variables: TypeAlias = Mapping[str, Any]
-# From variables and their number of rows to the results of the steps that are in doubt.
-Steps: TypeAlias = Callable[[Variables, int], Mapping[Any, Any]]
 
 _SAMPLE_ROWS = 24
-_GAP_ROW = _SAMPLE_ROWS // 2
+_ODD_ROW = _SAMPLE_ROWS // 2
 _WINDOW_ROWS = 1 << 14
-# Vector and scalar code may round differently, and so may a sum that starts in another row.
-_NOISE = 2.0**-40
+# Rows this far apart are no neighbours, however short the data are.
+_FAR_ROWS = 1 << 12
+# A running variance carries its rounding along, and its root shows half of the digits.
+_RUNNING_NOISE = 1e-6
+# An outlier that a rule of the code is sure to catch, as a multiple of the largest value.
+_GROSS = 100
 
 
-def take(value: Any, at: Any, rows: int) -> Any:
-    """These rows of a column, a matrix, or the columns that a dict or an object holds."""
-    if isinstance(value, pd.Series | pd.DataFrame) and len(value) == rows:
-        return value.iloc[at]
-    if isinstance(value, Mapping):
-        return {key: take(part, at, rows) for key, part in value.items()}
-    if hasattr(value, "__len__") and not isinstance(value, str) and np.shape(value)[:1] == (rows,):
-        return np.asarray(value)[at]
-    if hasattr(value, "__dict__"):
-        return type(value)(**take(vars(value), at, rows))
-    return value
-
-
-class _Trial:
-    """The results of the steps on some rows, as columns."""
-
-    def __init__(self, steps: Steps, variables: Variables, rows: int, found: Any = None) -> None:
-        self.steps, self.variables, self.rows = steps, variables, rows
-        self.results = {
-            (step, key): column
-            for step, value in (steps(variables, rows) if found is None else found).items()
-            for key, column in _columns(value, rows).items()
-        }
-
-    def in_order(self) -> "_Trial":
-        """Forgets the results whose rows are in another order, as they are after a sort."""
-        indexes = [one.index for one in self.variables.values() if isinstance(one, pd.Series)]
-        self.results = {
-            key: column
-            for key, column in self.results.items()
-            if not (indexes and isinstance(column, pd.Series)) or column.index.equals(indexes[0])
-        }
-        return self
-
-    def on(self, at: Any, variables: Variables | None = None) -> "_Trial | None":
-        """The trial on some of the rows, or None if the code fails on them."""
-        rows = len(range(self.rows)[at] if isinstance(at, slice) else at)
-        try:
-            return _Trial(self.steps, take(variables or self.variables, at, self.rows), rows)
-        except Exception:
-            return None
-
-    def changed(self, at: Any) -> set[Any]:
-        """The results that differ when only these rows are given, in this order."""
-        other = self.on(at)
-        return {
-            key
-            for key, column in self.results.items()
-            if other is None
-            or key not in other.results
-            or differs(take(column, at, self.rows), other.results[key]).any()
-        }
-
-
-def _columns(value: Any, rows: int) -> dict[Any, Any]:
-    if not (hasattr(value, "__array__") or isinstance(value, list | tuple | Mapping)):
-        return {}
-    try:
-        return {key: part for key, part in split(value).items() if part.shape == (rows,)}
-    except ValueError:  # A ragged list.
-        return {}
-
-
-def differs(first: Any, second: Any) -> Any:
-    a, b = as_numbers(first), as_numbers(second)
-    if a is None or b is None:
-        a, b = np.asarray(first, object), np.asarray(second, object)
-        gaps = pd.isna(a), pd.isna(b)
-        return (gaps[0] != gaps[1]) | (np.where(gaps[0], "", a) != np.where(gaps[1], "", b))
-    if (is_equal := (a == b) | ((a != a) & (b != b))).all():
-        return ~is_equal
-    a, b = a.astype(float), b.astype(float)
-    size = np.abs(a[np.isfinite(a)]).max(initial=0)
-    with np.errstate(all="ignore"):
-        return ~(is_equal | (np.abs(a - b) <= _NOISE * size))
-
-
-def _of_other_rows(trial: _Trial) -> set[Any]:
+def _of_other_rows(trial: Trial) -> set[Any]:
     """The results that change in a small sample, or in a row alone where a statistic would show."""
     if trial.rows < 2 or not trial.results:
         return set()
@@ -120,25 +46,72 @@ def _of_other_rows(trial: _Trial) -> set[Any]:
     return found
 
 
-def _made_up(trial: _Trial) -> _Trial | None:
-    """A few rows that vary and have a gap, which the real ones may lack."""
+def _edited(
+    variables: Variables, edit: Callable[[Any], Any], is_chosen: Callable[[Any], bool]
+) -> Variables | None:
+    """With the columns of the chosen types edited, or None if there are none."""
+    edited = {
+        name: edit(column)
+        for name, column in variables.items()
+        if isinstance(column, pd.Series) and is_chosen(column.dtype)
+    }
+    return {**variables, **edited} if edited else None
+
+
+def _is_float(dtype: Any) -> bool:
+    return bool(dtype == np.float64)
+
+
+def _is_integer(dtype: Any) -> bool:
+    return bool(dtype == np.int64)
+
+
+def _with_gap(column: Any) -> Any:
+    column = column.astype("Int64") if _is_integer(column.dtype) else column
+    return column.mask(np.arange(len(column)) == _ODD_ROW)
+
+
+def _with_outlier(row: int, factor: int, column: Any) -> Any:
+    values = column.to_numpy(copy=True)
+    values[row] = factor * (np.fmax.reduce(np.abs(values)) + 1)
+    return pd.Series(values, column.index, copy=False)
+
+
+def _outliers(variables: Variables, row: int, size: int) -> Iterator[Variables]:
+    """Floats and integers take turns, since an odd key would hide an odd value in its own group."""
+    for is_chosen in (_is_float, _is_integer):
+        for factor in (size, -size):
+            if edited := _edited(variables, partial(_with_outlier, row, factor), is_chosen):
+                yield edited
+
+
+def _in_made_up_rows(trial: Trial) -> tuple[Trial, set[Any]] | None:
+    """Tries a few rows with what the real ones may lack: variety, a gap or an outlier."""
+    rng, alone = np.random.default_rng(0), slice(_ODD_ROW, _ODD_ROW + 1)
     at = np.linspace(0, trial.rows - 1, _SAMPLE_ROWS).astype(int)
     variables = take(trial.variables, at, trial.rows)
-    for place, (name, column) in enumerate(variables.items()):
-        if isinstance(column, pd.Series) and column.dtype == float:
-            values = column.to_numpy(copy=True)
-            if trial.rows < _SAMPLE_ROWS:
-                shares = np.random.default_rng(place).uniform(0.5, 1, len(at))
-                values = (values + (values == 0)) * shares
-            values[_GAP_ROW] = np.nan
-            variables[name] = pd.Series(values, column.index)
-    try:
-        return _Trial(trial.steps, variables, len(at)).in_order()
-    except Exception:
-        return None
+    is_short = trial.rows < _SAMPLE_ROWS
+
+    def varied(column: Any) -> Any:
+        return (column + (column == 0)) * rng.uniform(0.5, 1, len(column))
+
+    if is_short:
+        variables = _edited(variables, varied, _is_float) or variables
+    if other := trial.of(_edited(variables, _with_gap, _is_float) or variables, _SAMPLE_ROWS):
+        keys = other.changed(alone) or (_of_other_rows(other) if is_short else set())
+        if keys:
+            return other, keys
+    # A lone gap has no type, so these get company.
+    gaps = _edited(variables, _with_gap, lambda dtype: dtype.kind in "iOM")
+    oddities = [(gaps, np.array([_ODD_ROW, _SAMPLE_ROWS - 1]))] if gaps else []
+    for odd, rows in [*oddities, *((one, alone) for one in _outliers(variables, _ODD_ROW, _GROSS))]:
+        other = trial.of(odd, _SAMPLE_ROWS)
+        if other and (keys := other.changed(rows, may_fail=True)):
+            return other, keys
+    return None
 
 
-def _reaches_far(trial: _Trial, keys: set[Any]) -> bool:
+def _reaches_far(trial: Trial, keys: set[Any]) -> bool:
     """Whether the last rows feel the first ones, or the other way round."""
     rows = trial.rows
     cut, end = max(rows // 4, 1), max(min(rows // 8, _SAMPLE_ROWS), 1)
@@ -148,7 +121,7 @@ def _reaches_far(trial: _Trial, keys: set[Any]) -> bool:
     ):
         others = [trial.on(kept)]
         if rows >= _SAMPLE_ROWS:
-            others += [trial.on(slice(None), _with_outlier(trial, lone, sign)) for sign in (-1, 1)]
+            others += [trial.on(slice(None), odd) for odd in _outliers(trial.variables, lone, 2)]
         for other in filter(None, others):
             for key in keys:
                 if key not in other.results:
@@ -159,31 +132,65 @@ def _reaches_far(trial: _Trial, keys: set[Any]) -> bool:
     return False
 
 
-def _with_outlier(trial: _Trial, row: int, sign: int) -> Variables:
-    variables = dict(trial.variables)
+def _tamed(column: Any) -> Any:
+    """Other values that are equal where these are, without an offset, a trend or a long tail."""
+    codes, values = pd.factorize(column)
+    if len(values) <= _SAMPLE_ROWS:
+        return column
+    ranks = np.random.default_rng(0).permutation(len(values))[codes] + len(values)
+    return pd.Series(np.where(codes < 0, column, ranks), column.index)
+
+
+def _is_near_in_a_long_run(trial: Trial, keys: set[Any]) -> bool:
+    """Clears a window that is long beside the data, and a running sum that only rounds otherwise.
+
+    The rows are repeated, between two long ends that draw on a third of them. The middle must not
+    feel those ends, or an outlier in them.
+    """
+    rng, rows = np.random.default_rng(0), trial.rows
+    margin = -(-_FAR_ROWS // rows) * rows
+    end = rng.choice(rng.permutation(rows)[: -(-rows // 3)], 2 * margin)
+    at = np.concatenate([end, np.arange(2 * margin + rows) % rows, end])
+    variables = _edited(trial.variables, _tamed, lambda t: _is_float(t) or _is_integer(t))
+    variables = take(variables or trial.variables, at, rows)
     for name, column in variables.items():
-        if isinstance(column, pd.Series) and column.dtype == float:
-            values = column.to_numpy(copy=True)
-            values[row] = sign * (2 * np.fmax.reduce(np.abs(values)) + 1)
-            variables[name] = pd.Series(values, column.index, copy=False)
-    return variables
+        if isinstance(column, pd.Series | pd.DataFrame):
+            is_timed = isinstance(column.index, pd.DatetimeIndex)
+            days = pd.date_range("1700", periods=len(at)) if is_timed else None
+            variables[name] = column.set_axis(pd.RangeIndex(len(at)) if days is None else days)
+    inner = take(variables, slice(len(end), -len(end)), len(at))
+    if (short := trial.of(inner, 2 * margin + rows)) is None:
+        return False
+    odd = [one for row in (0, -1) for one in _outliers(variables, row, 2)]
+    for place, other in enumerate(trial.of(one, len(at)) for one in (variables, *odd)):
+        if other is None and place:
+            continue
+        if other is None or not keys <= short.results.keys() & other.results.keys():
+            return False
+        for key in keys:
+            before, after = (
+                take(t.results[key], slice((t.rows - rows) // 2, (t.rows + rows) // 2), t.rows)
+                for t in (short, other)
+            )
+            known = np.asarray(pd.notna(before))
+            if not known.any() or (differs(before, after, _RUNNING_NOISE) & known).any():
+                return False
+    return True
 
 
 def find_reach(steps: Steps, variables: Variables, rows: int, found: Mapping[Any, Any]) -> Reach:
     """`found` is what `steps` gives on all the rows."""
-    trial: _Trial | None = _Trial(steps, variables, rows, found).in_order()
-    assert trial is not None
+    trial = Trial(steps, variables, rows, found).in_order()
     if not (keys := _of_other_rows(trial)):
-        if (trial := _made_up(trial)) is None:
+        if not rows or (made_up := _in_made_up_rows(trial)) is None:
             return "row"
-        keys = trial.changed(slice(_GAP_ROW, _GAP_ROW + 1))
-        if not (keys := keys or (_of_other_rows(trial) if rows < _SAMPLE_ROWS else set())):
-            return "row"
+        trial, keys = made_up
     # The first rows usually settle it, unless they hold no two neighbours.
     window = trial.on(slice(_WINDOW_ROWS)) if trial.rows > _WINDOW_ROWS else None
-    for rows_tried in filter(None, (window, trial)):
-        if keys <= rows_tried.changed(_shuffled(rows_tried.rows)):
-            return "column" if _reaches_far(rows_tried, keys) else "neighbours"
+    for tried in filter(None, (window, trial)):
+        if keys <= tried.changed(_shuffled(tried.rows)):
+            is_near = not _reaches_far(tried, keys) or _is_near_in_a_long_run(window or tried, keys)
+            return "neighbours" if is_near else "column"
     return "column"
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
-from .reach import take
 from .source import as_numbers
+from .trials import take
 
 _SAMPLE_ROWS = 1024
 _CHUNK_ROWS = 1 << 16

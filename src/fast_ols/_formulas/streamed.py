@@ -184,6 +184,9 @@ def learn(
 
     found = {text: factor for text, factor in every.items() if text not in absorbed}
     survey, coded = _survey(found, None, roles, frame, 0), model.coded_factors(terms)
+    # A reader may give one column as integers in one batch, and as floats in the next.
+    for text, seen in survey.seen.items():
+        found[text] = replace(found[text], integers=seen.factor.integers, floats=seen.factor.floats)
     needing = _needing_a_pass(found, coded, survey)
     if one_pass is not None and (needing or any(s.norms is not None for s in survey.seen.values())):
         survey = _learn_in_passes(found, roles, partial(one_pass, names))

@@ -46,7 +46,6 @@ class Syntax:
             if not isinstance(parent, ast.keyword) or parent.arg not in ("levels", "knots"):
                 self._positional.add(node.id)
 
-        self.has_caret = any(isinstance(node, ast.BitXor) for node in nodes)
         self.category: str | None = None  # g, if the code is C(g, ...)
         match self.tree:
             case ast.Call(ast.Name("C()"), [ast.Name(name), *_]):

@@ -15,6 +15,8 @@ _ATTRIBUTE = re.compile(r"(?:\.[^\W\d]\w*)+")
 _OPERATOR = re.compile(r"\*\*|%in%|[-+*/:^~|()\[\]]")
 _BRACKET = re.compile(rf"{STRING}|`[^`]*`|[(\[{{}}\])]")
 
+_CARET = re.compile(rf"({STRING}|`[^`]*`)|\s*\^\s*")
+
 
 class Token(NamedTuple):
     kind: Literal["name", "code", "number", "operator"]
@@ -46,9 +48,16 @@ def _end_of_chain(formula: str, end: int) -> int:
 
 def to_code(text: str) -> Token:
     try:
-        return Token("code", respaced(text))
+        token = Token("code", respaced(text))
     except SyntaxError as error:
         raise ValueError(f"{text!r} is not valid Python ({error.msg}).") from None
+    # In the text as it was typed: respacing takes the brackets from (x + 1)^2.
+    if (meant := _CARET.sub(lambda found: found[1] or "**", text)) != text:
+        raise ValueError(
+            f"in {text!r}, ^ is Python's exclusive or. For a power, write {meant}. For one "
+            "condition or the other but not both, use !=."
+        )
+    return token
 
 
 def _next(formula: str, start: int) -> tuple[Token, int]:
