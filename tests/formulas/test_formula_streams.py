@@ -160,3 +160,31 @@ def test_a_column_may_be_integers_in_one_batch_and_floats_in_another(gap):
     assert len(result.names) == len(whole.names)
     with pytest.raises(ValueError, match="other rows"):
         fit_formula("y ~ k.ffill()", batches, missing="drop")
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + C(firm)", "y ~ x + np.log(firm + 1)", "y ~ x | firm"])
+def test_a_formula_may_name_the_index(formula):
+    whole = fit_formula(formula, DATA, cluster="firm")
+    indexed = DATA.set_index("firm")
+    lazy = dd.from_pandas(indexed, 3, sort=False)
+    for data in (indexed, DATA.set_index(["firm", "k"]), lazy):
+        result = fit_formula(formula, data, cluster="firm")
+        assert_allclose([result.coef, result.stderr], [whole.coef, whole.stderr])
+        assert_allclose(np.asarray(result.predict(data)), whole.predict(DATA))
+    for data in (indexed, lazy):
+        assert fit_formula("y ~ .", data[["x", "y"]]).names == ("x",)
+
+
+def test_an_index_of_dates_is_absorbed_though_a_variable_has_its_name():
+    day = pd.Timestamp("2024")
+    data = DATA.assign(day=day + pd.to_timedelta(DATA.firm, "D"))
+    for formula in ("y ~ x | day", "y ~ x + C(day)"):
+        found, whole = fit_formula(formula, data.set_index("day")), fit_formula(formula, data)
+        assert_allclose(found.predict(data.set_index("day")), whole.predict(data))
+
+
+def test_a_list_of_clusters_or_groups_may_name_the_index():
+    panel = DATA.set_index(["firm", "k"])
+    for options in ({"cluster": ["firm", "k"]}, {"groups": "k"}, {"groups": ["k"]}):
+        found, whole = (fit_formula("y ~ x", data, **options) for data in (panel, DATA))
+        assert_allclose(found.stderr, whole.stderr)

@@ -118,9 +118,8 @@ def _names_in(value: Any) -> list[str]:
 
 
 def _carried(labels: Mapping[str, Any], options: Options) -> dict[str, Any]:
-    return {
-        argument: labels.get(argument) for argument in ("cluster", "times")[: 1 + options.timed]
-    }
+    carried = ("cluster", "folds", "times") if options.timed else ("cluster", "folds")
+    return {argument: labels[argument] for argument in carried if argument in labels}
 
 
 def _to_batch(

@@ -8,6 +8,12 @@ from typing import Any
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
+def index_names(frame: Any) -> tuple[str, ...]:
+    """The names of a pandas frame's index, but for those that a column has too."""
+    names = (name for name in frame.index.names if isinstance(name, str))
+    return tuple(name for name in names if name not in frame.columns)
+
+
 def stored_index(names: Sequence[str], owner: Any) -> frozenset[str]:
     """Those of `names` that hold an index. `owner` is their frame, Dataset or reader."""
     found = {name for name in names if name.startswith("__") and _UNNAMED_INDEX.fullmatch(name)}

@@ -92,6 +92,8 @@ class FormulaDesign:
             if places and first == places[0] and width_of(block) == len(places):
                 known = {text: self.plan["factors"][text]["levels"] for text, _ in block}
                 coded = [(text, coding) for text, coding in block if known[text] is not None]
+                # A category of one column, such as a treatment flag, acts as a number.
+                coded = [one for one in coded if width_of([one]) > 1] or coded
                 if len(coded) != 1 or not isinstance(shown := coded[0][1], list):
                     return None
                 if len(shown) != len(places):

@@ -51,10 +51,13 @@ def bind(text: str, is_name: bool, source: Source, scope: Scope) -> tuple[Factor
     factor, borrowed = Factor(text, text if is_name else None), {}
     syntax = None if is_name else analyse(text)
     for name, attributes in (syntax.values if syntax else {text: {None}}).items():
-        if name in source:
+        value = ABSENT if name in source else scope.get(name)
+        # A variable of the caller's comes before the index, if it can stand in this place.
+        needs_rows = not syntax or name == syntax.category
+        is_free = value is ABSENT or (needs_rows and not is_column(value, source.rows))
+        if name in source or (is_free and source.is_in_index(name)):
             factor.variables.append(name)
             continue
-        value = scope.get(name)
         if syntax and name in BUILT_IN and (value is ABSENT or value is BUILT_IN[name]):
             continue
         refuse_dask(value, f"The formula's {name!r}")

@@ -39,13 +39,15 @@ def bind(terms: Terms, source: Source, scope: Scope) -> tuple[dict[str, Factor],
     }
 
 
-def only_absorbed(terms: Terms, found: Mapping[str, Factor], source: Source) -> dict[str, Any]:
+def only_absorbed(
+    terms: Terms, found: Mapping[str, Factor], borrowed: Mapping[str, Any], source: Source
+) -> dict[str, Any]:
     """The columns that are only absorbed, which are labels of any type and need no evaluation."""
     others = set(coded_factors(terms))
     return {
         text: source.named(factor.column)
         for text, factor in found.items()
-        if text not in others and factor.column in source
+        if text not in others and factor.column is not None and not borrowed[text]
     }
 
 
@@ -55,7 +57,7 @@ def learn(
     if not source.rows:
         raise ValueError("The data is empty: it has no rows.")
     found, borrowed = bind(terms, source, scope)
-    absorbed = only_absorbed(terms, found, source)
+    absorbed = only_absorbed(terms, found, borrowed, source)
     rows = Rows(source, missing, weights, [*labels, *absorbed.values()])
 
     def compute(text: str, used: Used) -> Value:
@@ -165,7 +167,7 @@ def absorbed_labels(
 
     def labels(text: str) -> Any:
         factor = Factor(**plan["factors"][text])
-        if factor.column is not None and (factor.column in source or not values):
+        if factor.column is not None and (factor.column in source or text not in (values or ())):
             return source.named(factor.column)
         value = (values or {}).get(text) or factors.evaluate(factor, source, None, as_labels=True)
         if isinstance(value, Numbers):

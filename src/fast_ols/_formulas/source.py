@@ -11,7 +11,7 @@ from .. import _core
 from .._data import frames
 from .._data.inputs import refuse_dask
 from .._data.numbers import numbers_of
-from .._data.stored_index import stored_index
+from .._data.stored_index import index_names, stored_index
 from .._errors import listed
 from . import categories
 
@@ -50,11 +50,16 @@ class Source:
     def __contains__(self, name: object) -> bool:
         return name in self._keys
 
+    def is_in_index(self, name: str) -> bool:
+        """Whether a pandas index has this name. It is read like a column, but is no part of `.`."""
+        return self._is_pandas and name in index_names(self._frame)
+
     def _column(self, name: str) -> Any:
         if name not in self:
-            raise ValueError(
-                f"The data lacks the column {name!r}. Its columns are {listed(self.names)}."
-            )
+            if self.is_in_index(name):
+                return pd.Series(self.index.get_level_values(name), self.index)
+            others = f"Its columns are {listed(self.names)}" if self.names else "It has no columns"
+            raise ValueError(f"The data lacks the column {name!r}. {others}.")
         if len(self._keys) < len(self.names) and self.names.count(name) > 1:
             raise ValueError(f"The data has two columns named {name!r}. Rename one.")
         if name not in self._columns:

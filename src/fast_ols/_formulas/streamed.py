@@ -174,8 +174,8 @@ def learn(
     header.rows = -1  # No array of the caller's has a value for each row.
     for text in (text for text, is_name in terms.is_name.items() if is_name):
         header.named(text)
-    every, _ = model.bind(terms, header, scope)
-    absorbed = model.only_absorbed(terms, every, header)
+    every, borrowed = model.bind(terms, header, scope)
+    absorbed = model.only_absorbed(terms, every, borrowed, header)
     roles = roles._replace(labels=(*roles.labels, *(every[text].column or "" for text in absorbed)))
     names = [name for factor in every.values() for name in factor.variables]
     names = list(dict.fromkeys([*names, *filter(None, [roles.weights]), *roles.labels]))

@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from .._data.batch import Batch
+from .._data.stored_index import index_names
 from .._lazy import lazy
 from .dask import PartitionSource
 from .pairing import is_frame
@@ -102,11 +103,15 @@ class _DaskFrames:
     is_ordered = False
 
     def __init__(self, frame: Any) -> None:
-        self._frame = frame
-        self.header = Header.of(frame.columns, frame)
+        from .dask_internals import without_rows
+
+        self._frame, self._index = frame, index_names(without_rows(frame))
+        own = Header.of(frame.columns, frame)
+        self.header = Header(own.columns + self._index, own.stored_index.union(self._index))
 
     def _selected(self, names: Sequence[str]) -> Any:
-        columns = self._frame.columns
+        """Each partition keeps its index, which a formula reads by name."""
+        columns, names = self._frame.columns, [name for name in names if name not in self._index]
         return self._frame[list(columns[find_columns(names, columns)])]
 
     def first(self, names: Sequence[str]) -> Any:

@@ -13,7 +13,7 @@ from .._types import Missing
 from .readers.iterables import header_of
 from .readers.reader import Reader, find_columns
 
-_MOST_COLUMNS = {"weights": 1, "cluster": 2, "times": 1}
+_MOST_COLUMNS = {"weights": 1, "cluster": 2, "times": 1, "folds": 1}
 
 
 class Roles:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._data.stored_index import index_names
 from ..._errors import require
 from ..._types import Array
 from ..dask import one_by_one, regrouped
@@ -57,7 +58,8 @@ def _check(predictor: Predictor, X: Any, y: Any, pieces: int) -> None:
     empty_x, empty_y = _without_rows(X), _without_rows(y)
     if predictor.is_formula or predictor.estimate.absorbed:
         if is_frame(X) and X.ndim == 2:
-            find_columns(predictor.columns or (), X.columns, "X")
+            index = index_names(empty_x) if predictor.is_formula else ()
+            find_columns(predictor.columns or (), [*X.columns, *index], "X")
     elif empty_x is not None and (empty_y is not None or y is None):
         predictor.evaluate(empty_x, empty_y, 0)
 
