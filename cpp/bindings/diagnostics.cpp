@@ -1,4 +1,5 @@
 // Influence, tests of the residuals and near dependences.
+#include "bindings/inference.hpp"
 #include "bindings/options.hpp"
 #include "core/inference/independent_columns.hpp"
 #include "core/inference/influence.hpp"
@@ -59,6 +60,13 @@ void register_diagnostics(py::module_& module) {
     return released(settings.threads,
                     [&](Workers& workers) { return on_independent_columns(solution, workers); });
   });
+  module.def("are_estimable",
+             [](const Solution& solution, py::handle given, const Settings& settings) {
+               const View factors = view_of_array(given, solution.features(), -1);
+               return released(settings.threads, [&](Workers& workers) {
+                 return are_estimable(solution, factors, workers);
+               });
+             });
   module.def("nearly_dependent", [](const Solution& solution, const Settings& settings) {
     return to_array(released(
         settings.threads, [&](Workers& workers) { return nearly_dependent(solution, workers); }));

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import plain
 
-from fast_ols import fit_groups, fit_rolling
+from fast_ols import fit_formula, fit_groups, fit_rolling
 
 mpl.use("Agg")
 DAYS = pd.bdate_range("2020-01-01", periods=600)
@@ -74,3 +74,11 @@ def test_one_absent_month_is_a_gap_but_a_holiday_is_not(rng):
     for times, gaps in (months, 1), (DAYS[:60].delete(10), 0):
         fits = fit_groups(*plain(rng, 9 * len(times), 1), times.repeat(9))
         assert np.isnan(fits.plot("x0").axes[0].lines[0].get_ydata()).sum() == gaps
+
+
+def test_terms_are_named_as_for_one_fit(rng):
+    data = pd.DataFrame(rng.normal(size=(300, 2)), columns=["x", "y"])
+    data = data.assign(g=rng.choice(list("abc"), 300), t=np.arange(300) // 50)
+    fits = fit_formula("y ~ I(x**2) + g", data, groups="t")
+    labels = [axes.get_ylabel() for axes in fits.plot(["I(x**2)", "g", "Intercept"]).axes]
+    assert labels == ["I(x ** 2)", "g[T.b]", "g[T.c]", "intercept"]

@@ -142,3 +142,22 @@ def test_lengths_in_words_and_in_lower_case(rng, written, plainly):
     times = pd.date_range("2020-01-01", periods=200, freq="5D")
     found, wanted = (fit_rolling(X, y, window, times=times) for window in (written, plainly))
     assert found.n_obs.tolist() == wanted.n_obs.tolist()
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo", "America/New_York"])
+@pytest.mark.parametrize("step", [pd.offsets.MonthEnd(), pd.offsets.BMonthEnd()])
+@pytest.mark.parametrize("months", [1, 3, 12])
+def test_month_ends_count_whole_months(rng, months, step, zone):
+    ends = pd.date_range("2020-01-01", periods=70, freq=step, tz=zone)
+    for times in ends, ends + pd.Timedelta(hours=16), ends.date:
+        fits = fit_rolling(
+            *rng.random((2, 70)), f"{months}mo", times=times, intercept=False, min_obs=1
+        )
+        assert fits.n_obs.tolist() == np.minimum(np.arange(1, 71), months).tolist()
+
+
+def test_months_of_hourly_times_are_those_of_pandas(rng):
+    times = pd.date_range("2021-02-20", "2021-05-02", freq="7h")
+    fits = fit_rolling(*rng.random((2, len(times))), "1mo", times=times)
+    starts = times.searchsorted(times - pd.DateOffset(months=1), side="right")
+    assert fits.n_obs.tolist() == (np.arange(1, len(times) + 1) - starts).tolist()

@@ -195,3 +195,19 @@ def test_a_mean_of_fits_gives_each_test_its_own_freedom(data):
     assert_allclose(mean.contrast({"x": 1}), mean["x"])
     assert_allclose(mean.wald_test("x")[1:], (mean["x"].p_value, 1, 9))
     assert list(mean.anova().df_resid) == [9, 4]
+
+
+@pytest.mark.filterwarnings("ignore:X has rank")
+@pytest.mark.parametrize("collinear", ["min_norm", "drop"])
+@pytest.mark.parametrize("cov", [None, "HC1"])
+def test_a_contrast_needs_only_to_be_the_same_for_every_solution(data, collinear, cov):
+    X = pd.get_dummies(data.g, dtype=float).assign(x=data.x, nothing=0.0)
+    X["b"] *= 1e-6
+    full = fast_ols.fit(X, data.y, collinear=collinear, cov=cov)
+    usual = fast_ols.fit_formula("y ~ g + x", data, cov=cov)
+    differences = [{"b": 1e-6, "a": -1}, {"c": 1, "a": -1}]
+    assert_allclose(full.contrast(differences), usual.contrast(["g[b]", "g[c]"]), rtol=1e-9)
+    assert_allclose(full.wald_test(differences, 0.3), usual.wald_test("g", 0.3), rtol=1e-9)
+    for factors in {"c": 1, "a": -1.0001}, {"c": 1, "a": -1, "nothing": 1}, {"c": 1, "x": 1}:
+        with pytest.raises(ValueError, match="do not determine"):
+            full.contrast(factors)

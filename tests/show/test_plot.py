@@ -165,3 +165,23 @@ def test_an_event_study_has_its_base_period(data):
     assert_allclose(axes.lines[0].get_xydata(), np.c_[[-4, -2, 0, 3], result.coef[:4]])
     assert_allclose(axes.lines[-1].get_xydata(), [[-1, 0]])
     assert axes.get_xlabel() == "since"
+
+
+@pytest.mark.filterwarnings("ignore:X has rank")
+@pytest.mark.parametrize("collinear", ["min_norm", "drop"])
+def test_an_event_study_beside_absorbed_effects_is_measured_from_its_base(rng, collinear):
+    panel = pd.DataFrame({"firm": np.arange(300) // 6, "t": np.arange(300) % 6 - 3})
+    panel = panel.assign(treated=panel.firm % 2, y=rng.normal(size=300)).iloc[:-2]
+    study = "y ~ C(t, Treatment(-1)):treated"
+    full, usual = (
+        fast_ols.fit_formula(
+            f"{study}{more} | firm + t", panel, cluster="firm", collinear=collinear
+        )
+        for more in ("", " + treated")
+    )
+    (bars,) = full.plot_coef("t:treated").axes[0].containers
+    assert list(bars.lines[0].get_xdata()) == [-3, -2, 0, 1, 2]
+    ends = np.array(bars.lines[2][0].get_segments())[..., 1]
+    assert_allclose(ends, usual.conf_int()[1:])
+    labels = usual.plot_coef().axes[0].get_yticklabels()
+    assert labels[0].get_text() == "treated (not determined)"

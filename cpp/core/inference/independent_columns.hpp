@@ -9,4 +9,8 @@ namespace fast_ols {
 // the fit's robust covariance still applies. The intercept is left undetermined.
 Solution on_independent_columns(const Solution& solution, Workers& workers);
 
+// Whether every solution gives these combinations the same values, as it does the difference of two
+// dummies of a full set. Each column of `factors` has one for each slope, in the data's units.
+bool are_estimable(const Solution& solution, const View& factors, Workers& workers);
+
 }  // namespace fast_ols

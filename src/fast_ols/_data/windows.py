@@ -22,6 +22,8 @@ _MONTHS_TEXT = re.compile(
 # polars writes days and weeks in lower case, of which pandas warns.
 _DAYS_OR_WEEKS = re.compile(r"(?<![a-zA-Z])[dw](?![a-zA-Z])")
 _MONTHS_IN = (12, 3, 1)
+# A month's last trading day is among so many of its last days, whatever the holidays.
+_LAST_DAYS = 7
 
 
 class Rule(NamedTuple):
@@ -102,21 +104,30 @@ def _in_ticks(span: Any, times: Times) -> Fraction | None:
     return Fraction(int(span.astype(np.int64)) * size(span.dtype), size(tick))
 
 
+def _less(ends: Any, span: Any, pd: Any) -> Any:
+    """Data at the ends of months count whole months, though those ends fall on different days."""
+    if not isinstance(span, np.timedelta64) or not _counts_months(span.dtype):
+        return ends - span
+    months = int(span.astype("m8[M]").view(np.int64))
+    known = ends.dropna()
+    if (known.days_in_month - known.day < _LAST_DAYS).all():
+        firsts = (ends.to_numpy().astype("M8[M]") - (months - 1)).astype(ends.dtype)
+        return pd.DatetimeIndex(firsts - np.timedelta64(1, ends.unit))
+    return ends - pd.DateOffset(months=months)
+
+
 def _cutoffs(span: Any, times: Times) -> NDArray[np.int64]:
     """Each time less the span, on the clock of the times' own zone, in ticks."""
     if times.values.dtype.kind != "M":
         raise TypeError("window has no fixed length in the unit of times, so those must be dates.")
     pd = _pandas("A calendar window")
-    if isinstance(span, np.timedelta64):
-        months = _counts_months(span.dtype)
-        span = pd.DateOffset(months=int(span.astype("m8[M]").view(np.int64))) if months else span
     codes, first_rows = _core.encode_labels(times.ticks)
     distinct = times.values[first_rows]
     ends = pd.DatetimeIndex(distinct.astype(np.promote_types(distinct.dtype, "M8[s]")))
     if times.zone is None:
-        starts = ends - span
+        starts = _less(ends, span, pd)
     else:
-        local = ends.tz_localize("UTC").tz_convert(times.zone).tz_localize(None) - span
+        local = _less(ends.tz_localize("UTC").tz_convert(times.zone).tz_localize(None), span, pd)
         earlier = np.ones(len(local), bool)
         starts = local.tz_localize(times.zone, ambiguous=earlier, nonexistent="shift_forward")
         starts = starts.tz_convert(None)

@@ -9,6 +9,7 @@ from .._data.keys import count_groups, name_group
 from .._errors import listed, require
 from .._stats.distributions import check_alpha
 from .._stats.many_estimates import ManyEstimates
+from .._stats.terms import Terms
 from .._types import Array
 from .fits_paths import (
     Axis,
@@ -132,9 +133,16 @@ def _chosen_panels(fits: ManyEstimates, terms: Any, target: Any) -> list[_Panel]
     chosen = fits.parameters()
     if terms is not None:
         wanted, columns = list(terms) if np.ndim(terms) else [terms], dict(chosen)
-        if not wanted or any(term not in columns for term in wanted):
+        if not wanted:
             raise ValueError(f"terms must be among {listed(list(columns))}, not {terms!r}.")
-        chosen = [(term, columns[term]) for term in wanted]
+        known, named = Terms(fits), {column: name for name, column in chosen}
+        found: list[int | None] = []
+        for term in wanted:
+            if term in columns:
+                found.append(columns[term])
+            else:
+                found += [place - 1 if place else None for place in known.find(term).parameters]
+        chosen = [(named[column], column) for column in found]
     names = fits.target_names
     return [
         _Panel(plain_text(f"{names[t]}: {term}" if len(names) > 1 else term), column, t)

@@ -1,22 +1,20 @@
 """Questions about a fit's coefficients, asked by name: contrasts, and tests of terms."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _core
 from .._data import frames
 from .._data.inputs import to_numbers
 from .._errors import AccuracyWarning, RankWarning, listed, warn
-from .._lazy import lazy
 from .._options import refuse_penalised
 from .._types import Array, PerTarget
+from .dependent_tests import Testers
 from .distributions import t_critical, t_p_values, t_statistics
-from .estimate import Status
 from .statistics import Statistics
-from .terms import Term, Terms, UnknownName
-from .wald import WaldTest, f_test, read_matrix
+from .terms import Terms, UnknownName
+from .wald import WaldTest, f_test, read_matrix, read_restrictions
 
 
 class Coefficient(NamedTuple):
@@ -73,7 +71,7 @@ def _unit_rows(fit: Statistics, parameters: Collection[int]) -> Array:
 def _to_rows(fit: Statistics, terms: Terms, one: Any, *, whole_terms: bool) -> Array:
     if isinstance(one, str) and whole_terms:
         term = terms.find(one)
-        return _unit_rows(fit, _Testers(fit).independent(term) or term.parameters)
+        return _unit_rows(fit, Testers(fit).independent(term) or term.parameters)
     factors = {one: 1} if isinstance(one, str) else one
     row = np.zeros((1, len(fit.parameters)))
     places = [terms.find_one(str(name)) for name in factors]
@@ -108,12 +106,6 @@ def why_no_test(fit: Statistics, restrictions: int, noun: str = "restriction") -
     return f"some combination of the {noun}s has no positive robust variance"
 
 
-def _involved(fit: Statistics, matrix: Any) -> Any:
-    """Marks the parameters that restrictions or factors name."""
-    rows = read_matrix(matrix, "restrictions", len(fit.estimate.names), fit.first_parameter == 0)
-    return rows.any(axis=0)
-
-
 def _freedom(fit: Statistics, involved: Any) -> float:
     """In a mean of fits, each coefficient has degrees of freedom of its own."""
     if np.ndim(fit.df_parameters) == 0:
@@ -121,55 +113,23 @@ def _freedom(fit: Statistics, involved: Any) -> float:
     return float(fit.df_parameters[involved].min())
 
 
-def _joint_test(fit: Statistics, matrix: Any, values: Any = 0.0) -> WaldTest:
-    test = fit.wald_test(matrix, values)
-    if np.ndim(fit.df_parameters) == 0:
-        return test
-    count, df = test.df_restrictions, _freedom(fit, _involved(fit, matrix))
-    return WaldTest(*f_test(np.asarray(test.f_value) * count, count, df), count, df)
-
-
 def _is_unexplained(fit: Statistics, f_values: Any, involved: Any) -> bool:
     """Whether a test is NaN although the errors are not, of which the fit would have warned."""
     return bool((np.isnan(f_values) & ~np.isnan(fit.stderr[involved]).any(axis=0)).any())
 
 
-class _Testers:
-    """Chooses the form of a fit in which some whole terms can be tested together.
-
-    If they hold every dependent column, their independent columns span all that they add to the
-    model. Their test is then the same for any solution, so the one without those columns serves.
-    """
-
-    def __init__(self, fit: Statistics) -> None:
-        self._fit, self._status = fit, fit.estimate.solution.status()
-        self._dependent = set((1 + np.flatnonzero(self._status == Status.DEPENDENT)).tolist())
-
-    @lazy
-    def _reduced(self) -> Statistics:
-        estimate = self._fit.estimate
-        solution = _core.on_independent_columns(estimate.solution, estimate.options.settings)
-        return Statistics(estimate._replace(solution=solution))
-
-    def independent(self, term: Term) -> list[int]:
-        """The term's parameters, but for those of columns that add nothing to earlier ones."""
-        return [p for p in term.parameters if p == 0 or self._status[p - 1] <= Status.UNDETERMINED]
-
-    def of(self, terms: Sequence[Term]) -> Statistics | None:
-        if all(self._fit.determined[self.independent(term)].all() for term in terms):
-            return self._fit
-        held = {place for term in terms for place in term.parameters}
-        can_reduce = self._fit.has_errors and 0 not in held and self._dependent <= held
-        return self._reduced if can_reduce else None
-
-
 def wald_test(fit: Statistics, terms: Terms, restrictions: Any, values: Any) -> WaldTest:
     refuse_penalised(fit.estimate.options)
     matrix = _to_matrix(fit, terms, restrictions, whole_terms=True)
-    named = _as_named(restrictions) or [None]
-    if all(isinstance(one, str) for one in named) and not np.any(values):
-        fit = _Testers(fit).of([terms.find(str(one)) for one in named]) or fit
-    test, involved = _joint_test(fit, matrix, values), _involved(fit, matrix)
+    rows, wanted = read_restrictions(matrix, values, fit.estimate.names, not fit.first_parameter)
+    named, testers, whole = _as_named(restrictions) or [None], Testers(fit), None
+    if all(isinstance(one, str) for one in named) and not wanted.any():
+        whole = testers.of_terms([terms.find(str(one)) for one in named])
+    fit, rows = (whole, rows) if whole else testers.of_combinations(rows) or (fit, rows)
+    test, involved = fit.wald_test(rows[:, fit.first_parameter :], wanted), rows.any(axis=0)
+    if (df := _freedom(fit, involved)) != test.df_resid:
+        count = test.df_restrictions
+        test = WaldTest(*f_test(np.asarray(test.f_value) * count, count, df), count, df)
     if _is_unexplained(fit, test.f_value, involved):
         shown = listed(np.flatnonzero(involved).tolist(), names=terms.parameter_names)
         cause = why_no_test(fit, test.df_restrictions)
@@ -184,6 +144,7 @@ def contrast(fit: Statistics, terms: Terms, factors: Any, alpha: float) -> Coeff
     rows = read_matrix(matrix, "factors", len(fit.estimate.names), fit.estimate.options.intercept)
     if not rows.any(axis=1).all():
         raise ValueError("A contrast needs a factor other than zero.")
+    fit, rows = Testers(fit).of_combinations(rows) or (fit, rows)
     estimates, errors = fit.combinations(rows)
     is_one = isinstance(factors, str | Mapping) or (
         np.ndim(factors) == 1 and (matrix is factors or frames.row_labels(factors) is not None)
@@ -219,7 +180,7 @@ def _type_two_test(fit: Statistics, own: list[int], above: list[int]) -> Array:
 def anova(fit: Statistics, terms: Terms) -> dict[str, Array]:
     """Columns of a table, each with a row for each term and a column for each target."""
     refuse_penalised(fit.estimate.options)
-    listing, testers = list(terms.of_slopes.values()), _Testers(fit)
+    listing, testers = list(terms.of_slopes.values()), Testers(fit)
     shape = 4, len(listing), fit.estimate.solution.targets
     df, df_resid, f_values, p_values = np.full(shape, np.nan)
     interactions = [term for term in listing if len(term.factors) > 1]
@@ -230,7 +191,7 @@ def anova(fit: Statistics, terms: Terms) -> dict[str, Array]:
         own = testers.independent(term)
         above = [place for other in containing for place in testers.independent(other)]
         df[row], df_resid[row] = len(own), fit.df_tests
-        if not own or (tester := testers.of([term, *containing])) is None:
+        if not own or (tester := testers.of_terms([term, *containing])) is None:
             dependent.append(term.name)
             continue
         df_resid[row] = freedom = _freedom(fit, own + above)

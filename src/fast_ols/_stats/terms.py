@@ -8,6 +8,7 @@ from .._errors import listed
 from .._formulas.design import Levels
 from .._lazy import lazy
 from .estimate import Estimate
+from .many_estimates import ManyEstimates
 
 INTERCEPT_NAME = "Intercept"
 
@@ -72,7 +73,7 @@ def _is_short_for(asked: set[Factor], factors: tuple[Factor, ...]) -> bool:
 
 
 class Terms:
-    def __init__(self, estimate: Estimate) -> None:
+    def __init__(self, estimate: Estimate | ManyEstimates) -> None:
         self._estimate = estimate
         self.parameter_names = (INTERCEPT_NAME, *estimate.names)
 
