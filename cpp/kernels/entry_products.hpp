@@ -37,8 +37,60 @@ void add_entries_as(const EntriesByRows job) {
   }
 }
 
+// update(row, place_of(row)) for each row. Several places are worked out before the first of them
+// is written, so that no load has to wait for the address of an earlier store.
+template <class Place, class Update>
+FAST_OLS_INLINE void scatter_rows(Index rows, const Place& place_of, const Update& update) {
+  constexpr Index kAhead = 8;
+  Index row = 0;
+  for (; row + kAhead <= rows; row += kAhead) {
+    Index places[kAhead];
+    FAST_OLS_UNROLL
+    for (Index i = 0; i < kAhead; ++i) places[i] = place_of(row + i);
+    FAST_OLS_UNROLL
+    for (Index i = 0; i < kAhead; ++i) update(row + i, places[i]);
+  }
+  for (; row < rows; ++row) update(row, place_of(row));
+}
+
+constexpr Index kMostLevelsApart = 64;
+
+// For dummies of few levels, where an addition often waits for the last one to the same level.
+// These rows are summed apart and without normalising, so that it waits for one addition only.
+template <Index Vectors>
+void add_rows_to_levels(const EntriesByRows job, Index first) {
+  using Exact = Pair<Doubles>;
+  const View dense = job.dense, sums = job.sums;
+  Exact partial[kMostLevelsApart * Vectors];
+  for (Index i = 0; i < sums.columns * Vectors; ++i) partial[i] = {Doubles{}, Doubles{}};
+  const auto place_of = [&](Index row) { return job.entries.slots[row] * Vectors; };
+  scatter_rows(dense.columns, place_of, [&](Index row, Index to) __attribute__((always_inline)) {
+    const double* from = dense.hi + row * dense.stride + first;
+    for (Index v = 0; v < Vectors; ++v) {
+      const Exact sum = exact_sum(partial[to + v].hi, load<Doubles>(from + v * kLanes));
+      partial[to + v].hi = sum.hi;
+      partial[to + v].lo += sum.lo;
+    }
+  });
+  for (Index level = 0; level < sums.columns; ++level) {
+    for (Index v = 0; v < Vectors; ++v) {
+      const Index to = level * sums.stride + first + v * kLanes;
+      Access<Exact>::write(sums, to, Access<Exact>::read(sums, to) + partial[level * Vectors + v]);
+    }
+  }
+}
+
 void add_entries(const EntriesByRows& job) {
   using Exact = Pair<Doubles>;
+  const bool are_dummies = !job.entries.values && !job.entries.starts;
+  const bool has_few_levels = job.sums.columns <= least(kMostLevelsApart, job.dense.columns / 2);
+  if (job.sums.lo && !job.dense.lo && are_dummies && has_few_levels) {
+    Index first = 0;
+    for (; first + 2 * kLanes <= job.dense.rows; first += 2 * kLanes)
+      add_rows_to_levels<2>(job, first);
+    if (first < job.dense.rows) add_rows_to_levels<1>(job, first);
+    return;
+  }
   if (job.sums.lo) {
     return job.entries.values ? add_entries_as<Exact, false>(job)
                               : add_entries_as<Exact, true>(job);
@@ -69,6 +121,11 @@ void add_pairs_as(const EntryPairs job) {
       job.lo[cell] = sum.lo;
     }
   };
+  if (AreCounts && Kind == Pairing::all && !left.starts && !right.starts) {
+    return scatter_rows(
+        job.rows, [&](Index row) { return cell_of(left.slots[row], right.slots[row]); },
+        [&](Index, Index cell) { job.hi[cell] += 1; });
+  }
   if (!left.starts && !right.starts) {
     // A large table is not in cache, and its cells are known well ahead.
     constexpr Index kLookahead = 16;

@@ -113,7 +113,8 @@ void CodedColumns::mix_contrasts() {
 
 void CodedColumns::list(Rows rows, Entries& out) const {
   out.rows = rows.count;
-  out.slots.assign(rows.count, 0);
+  out.slots.resize(rows.count);
+  if (!factors_[0].is_coded) std::ranges::fill(out.slots, 0);
   out.values.clear();
   out.remainders.clear();
   Index stride = 1, per_row = 1;

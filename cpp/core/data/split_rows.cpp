@@ -1,5 +1,7 @@
 #include "core/data/split_rows.hpp"
 
+#include <cstring>
+
 namespace fast_ols {
 
 Split::Split(const Table& table, const Choice& promotes) {
@@ -137,12 +139,13 @@ Adjustments EntryReader::list(Rows rows, Adjustments adjustments) {
 
 void EntryReader::weigh(const View& roots, Digits digits) {
   if (entries_.empty()) return;
-  int all_ones = 1, all_whole = 1;
-  for (Index i = 0; i < entries_[0].rows; ++i) {
-    all_ones &= roots(i) == 1;
-    all_whole &= (roots(i) == 1) | (roots(i) == 0);
-  }
-  if (all_ones) return;
+  const Index rows = entries_[0].rows;
+  // The library's comparison uses the CPU's widest vectors.
+  if (rows == 0 ||
+      (roots(0) == 1 && !std::memcmp(roots.hi, roots.hi + 1, (rows - 1) * sizeof(double))))
+    return;
+  int all_whole = 1;
+  for (Index i = 0; i < rows; ++i) all_whole &= (roots(i) == 1) | (roots(i) == 0);
   for (std::size_t r = 0; r < entries_.size(); ++r) {
     Entries& entries = entries_[r];
     const auto sink = static_cast<std::int32_t>(split_.runs[r].columns->slots());

@@ -51,6 +51,8 @@ void SlotSums::add_rows(const std::vector<Entries>& entries, const View& dense) 
                            with_dense_.column_range(run.first_slot, run.columns->slots() + 1)});
     for (std::size_t r = 0; r <= s && !tables_.empty(); ++r, ++table) {
       const bool are_counts = entries[r].values.empty() && entries[s].values.empty();
+      table->is_of_dummies |= are_counts && table->pairing == Pairing::diagonal;
+      if (table->is_of_dummies) continue;
       if (!are_counts && table->lo.empty()) table->lo = zero_cells(table->hi.rows);
       kernels().add_pairs({rows, list_of(entries[r]), list_of(entries[s]), table->pairing,
                            table->hi.hi, table->lo.hi, split_->runs[r].columns->slots() + 1});
@@ -63,6 +65,7 @@ void SlotSums::add(const SlotSums& other) {
   for (std::size_t t = 0; t < tables_.size(); ++t) {
     PairTable& to = tables_[t];
     const PairTable& from = other.tables_[t];
+    to.is_of_dummies |= from.is_of_dummies;
     const Index count = to.hi.rows;
     if (to.lo.empty() && from.lo.empty()) {
       for (Index cell = 0; cell < count; ++cell) to.hi(cell) += from.hi(cell);

@@ -26,6 +26,10 @@ class SlotSums {
     const PairTable& table = tables_[s * (s + 1) / 2 + r];
     const Index height = split_->runs[r].columns->slots(), width = split_->runs[s].columns->slots();
     for (Index b = 0; b < width; ++b) {
+      if (table.is_of_dummies) {
+        visit(b, b, with_dense_.get(0, split_->runs[s].first_slot + b));
+        continue;
+      }
       const bool diagonal = table.pairing == Pairing::diagonal;
       const Index first = diagonal ? 0 : r == s ? b * (b + 1) / 2 : b * (height + 1);
       for (Index a = diagonal ? b : 0; a < (r == s ? b + 1 : height); ++a) {
@@ -40,6 +44,8 @@ class SlotSums {
   struct PairTable {
     Pairing pairing;
     Matrix hi, lo;  // There is no `lo` while the cells are counts.
+    // The squares of dummies are not summed, since they equal their products with the constant.
+    bool is_of_dummies = false;
   };
 
   const Split* split_;
