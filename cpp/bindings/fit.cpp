@@ -144,6 +144,7 @@ void register_solution(py::module_& module) {
                  s, [&](Index t) { return statistics.log_likelihood(t, settings.frequency); });
            })
       .def("rss_needs_rows", [](S s) { return !s.model.selects() && rss_needs_rows(s); })
+      .def("rss_may_be_lost", [](S s) { return !s.model.selects() && rss_may_be_lost(s); })
       .def("with_rss", with_rss)
       .def("residual_moments",
            [](S s, py::handle x, py::handle y, py::handle weights, const Settings& settings) {

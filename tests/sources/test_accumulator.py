@@ -194,3 +194,18 @@ def test_what_cannot_be_done_says_why(frame):
 def test_a_ridge_fit_has_no_more_rank_than_rows(rng):
     X, y = rng.standard_normal((20, 30)), rng.standard_normal(20)
     assert Accumulator().update(X, y).fit(ridge=1).rank == fast_ols.fit(X, y, ridge=1).rank == 20
+
+
+def test_a_sigma_that_cancels_in_the_sums_comes_with_a_warning(rng):
+    X, noise = rng.normal(size=(2000, 2)), rng.normal(size=2000)
+    assert Accumulator().update(X, X @ [1, 2]).fit().sigma < 1e-13
+    X[:, 1] = X[:, 0] + 1e-8 * X[:, 1]
+    trend = (X[:, 1] - X[:, 0]) * 1e8
+    rough = trend + 1e-4 * noise
+    assert Accumulator().update(X, rough).fit().sigma == pytest.approx(1e-4, rel=0.1)
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(y=trend + 1e-8 * noise)
+    with pytest.warns(fast_ols.AccuracyWarning, match="sigma"):
+        Accumulator().update(X, frame.y).fit()
+    with pytest.warns(fast_ols.AccuracyWarning, match="sigma"):
+        fast_ols.fit_stream(iter([frame]), y="y")
+    assert fast_ols.fit_stream([frame], y="y").sigma == pytest.approx(1e-8, rel=0.1)

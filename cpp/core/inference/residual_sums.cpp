@@ -2,10 +2,13 @@
 
 #include "core/fit/accumulate.hpp"
 #include "core/inference/predict.hpp"
+#include "core/inference/robust_tolerances.hpp"
 
 namespace fast_ols {
+namespace {
 
-bool rss_needs_rows(const Solution& solution) {
+// Whether the error of rss may exceed these shares of itself and of y's centred squares.
+bool rss_error_exceeds(const Solution& solution, double of_rss, double of_total) {
   const Index p = solution.features();
   if (solution.through_rows || solution.gram.rows != p || solution.model.ridge > 0 ||
       solution.rank + solution.model.intercept >= solution.tally.rows) {
@@ -16,11 +19,21 @@ bool rss_needs_rows(const Solution& solution) {
     double terms = total;
     for (Index j = 0; j < p; ++j) terms += square(solution.coef(j, t)) * solution.gram(j, j);
     const double uncentred = total + solution.weight * square(solution.scaling.centre[p + t]);
-    const double allowed =
-        kRssTolerance * solution.by_target(Solution::kRss, t) + square(kRoundoff) * uncentred;
+    const double allowed = of_rss * solution.by_target(Solution::kRss, t) + of_total * total +
+                           square(kRoundoff) * uncentred;
     if (kExtendedNoise * terms > allowed) return true;
   }
   return false;
+}
+
+}  // namespace
+
+bool rss_needs_rows(const Solution& solution) {
+  return rss_error_exceeds(solution, kRssTolerance, 0);
+}
+
+bool rss_may_be_lost(const Solution& solution) {
+  return rss_error_exceeds(solution, kLostRssShare, square(kExactFitResidual));
 }
 
 Moments residual_moments(const Table& table, const Solution& solution, Missing missing,

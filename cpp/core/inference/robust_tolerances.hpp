@@ -10,6 +10,11 @@ namespace fast_ols {
 constexpr double kRawScoresInverseNorm = 1e8;
 constexpr double kRawSparseScoresInverseNorm = 1e13;
 
+// Where the rows cannot be read again, an error of this share of rss comes with a warning. It does
+// not if it stands for residuals below this share of y's spread, since every exact fit would warn.
+constexpr double kLostRssShare = 1e-2;
+constexpr double kExactFitResidual = 1e-10;
+
 // Up to this rank, products of square matrices in double-double take too little time to notice.
 constexpr Index kCheapRank = 128;
 

@@ -13,7 +13,7 @@ from .._data.totals import Totals
 from .._options import Options
 from .._sources.source import InMemory, Source
 from .._stats import robust
-from .._stats.diagnosis import diagnose
+from .._stats.diagnosis import diagnose, warn_of_lost_rss
 from .._stats.estimable import with_dependence
 from .._stats.estimate import Estimate
 from .._stats.statistics import Statistics
@@ -49,6 +49,8 @@ def estimate_rows(
 
     solved = solve(rows, options)
     diagnose(fit := Statistics(estimate := solved.estimate))
+    if not rows.is_repeatable:
+        warn_of_lost_rss(estimate.solution)
     is_coded = is_formula or estimate.layout.variables is not None
     if is_coded and estimate.solution.through_rows and isinstance(rows, InMemory) and not absorbs:
         estimate = with_dependence(estimate, rows.batch.data)
@@ -71,4 +73,5 @@ def estimate_totals(totals: Totals, options: Options) -> Estimate:
     """For rows that have been summed, and are gone."""
     estimate = Estimate(totals.moments.solve(options.settings), options, totals.layout)
     diagnose(Statistics(estimate))
+    warn_of_lost_rss(estimate.solution)
     return estimate

@@ -37,6 +37,17 @@ def diagnose(fit: Statistics) -> None:
         warn(f"{cause}: {advice}", AccuracyWarning)
 
 
+def warn_of_lost_rss(solution: _core.Solution) -> None:
+    """For a solution from sums whose rows cannot be read again."""
+    if solution.rows and solution.rss_may_be_lost():
+        warn(
+            "Large terms of this fit cancel, so rss, sigma and the standard errors may have no "
+            "correct digit. Sums of rows that were read once cannot give them. Remove or combine "
+            "similar columns, or use fit, or fit_stream on a source that can be read again.",
+            AccuracyWarning,
+        )
+
+
 def _name_columns(fit: Statistics, status: Status) -> str:
     """The columns that have this status. Empty if there are none."""
     places: Any = np.flatnonzero(fit.estimate.solution.status() == status)
