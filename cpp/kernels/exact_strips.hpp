@@ -8,11 +8,13 @@ namespace fast_ols {
 namespace {
 
 constexpr Index kExactRows = strip_rows(false), kPlainCells = (kExactRows + 2) * kStrip;
-// Where a strip notes whether it has remainders: a plain one has no sums of pairs.
-constexpr Index kRemainderMark = kPlainCells - 1;
+// Neither half of a strip has sums of pairs. In their place, the first has the norms of its scaled
+// columns, and the second notes whether there are remainders.
+constexpr Index kNorms = (kExactRows + 1) * kStrip, kRemainderMark = kPlainCells + kNorms;
 
 void fill_exact_strip(double* strip, const View& from, bool by_row) {
-  fill_strip_of({}, strip, from, by_row);
+  fill_strip_of({false, false, true}, strip, from, by_row);
+  strip[kRemainderMark] = 0;
   if (!from.lo) return;
   double* remainders = strip + kPlainCells;
   const double* scales = strip + kExactRows * kStrip;
@@ -33,10 +35,10 @@ void fill_exact_strip(double* strip, const View& from, bool by_row) {
 template <int Vectors, int Columns>
 [[gnu::noinline]] void add_exact_tile(const double* left, const double* right, double* out,
                                       const char* ahead) {
-  // The columns' norms are below 2. What `lo` has gathered moves to `hi` after each run, since its
-  // own rounding grows with the square of a run's length.
-  constexpr double kOffset = 3 * 2 * 2;
-  constexpr Index kRun = 8;
+  const double *left_norms = left + kNorms, *right_norms = right + kNorms;
+  const auto start = [&](int v, int j) __attribute__((always_inline)) {
+    return ExactSum::kStart * (load<Doubles>(left_norms + v * kLanes) * right_norms[j]);
+  };
   ExactSum sums[Columns][Vectors];
   const auto for_sums = [&](const auto& visit) __attribute__((always_inline)) {
     FAST_OLS_UNROLL
@@ -45,8 +47,8 @@ template <int Vectors, int Columns>
       for (int v = 0; v < Vectors; ++v) visit(sums[j][v], v, j);
     }
   };
-  for_sums([](ExactSum& sum, int, int)
-               __attribute__((always_inline)) { sum = {splat(kOffset), Doubles{}}; });
+  for_sums([&](ExactSum& sum, int v, int j)
+               __attribute__((always_inline)) { sum = {start(v, j), Doubles{}}; });
   Index rows = kExactRows;
   // With the count hidden, GCC leaves the loop whole, and finds a register for every sum.
   asm volatile("" : "+r"(rows));
@@ -57,7 +59,7 @@ template <int Vectors, int Columns>
     for (int v = 0; v < Vectors; ++v) a[v] = load<Doubles>(left + v * kLanes);
     for_sums([&](ExactSum& sum, int v, int j)
                  __attribute__((always_inline)) { sum.add_in_place(a[v], splat(right[j])); });
-    if (row % kRun == 0)
+    if (row % ExactSum::kRun == 0)
       for_sums([](ExactSum& sum, int, int) __attribute__((always_inline)) { sum.carry(); });
   }
   Pair<Doubles> done[Columns][Vectors];
@@ -68,7 +70,7 @@ template <int Vectors, int Columns>
   for_sums([&](ExactSum&, int v, int j) __attribute__((always_inline)) {
     using At = Access<Pair<Doubles>>;
     const Doubles scale = load<Doubles>(left + v * kLanes) * right[j];
-    const Pair<Doubles> part{(done[j][v].hi - kOffset) * scale, done[j][v].lo * scale};
+    const Pair<Doubles> part{(done[j][v].hi - start(v, j)) * scale, done[j][v].lo * scale};
     const Index at = v * kLanes + j * kStrip;
     At::write(total, at,
               Pair<Doubles>{load<Doubles>(out + at), load<Doubles>(total.lo + at)} + part);

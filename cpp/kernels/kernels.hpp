@@ -59,7 +59,7 @@ struct Products {
   Index stride;
   Shape shape;
   View sums;
-  // Extended precision only: per column, a power of two that is at least its norm.
+  // Extended precision only: per column, its norm, from `norm_bounds`.
   const double* left_bounds;
   const double* right_bounds;
   Upcoming upcoming;
@@ -141,7 +141,7 @@ struct Kernels {
   void (*centre_strip)(View strip, const double* centre, const double* factor, double* totals,
                        double* squares);
 
-  // bounds[j] = a power of two that is at least the norm of padded column j.
+  // bounds[j] = the norm of padded column j, to within its rounding. It is never zero.
   void (*norm_bounds)(View values, double* bounds);
 
   void (*products_double)(const Products<double>&);

@@ -127,9 +127,8 @@ void norm_bounds(View values, double* bounds) {
       }
     }
     for (Index part = 1; part < kRowMultiple / kLanes; ++part) squares[0] += squares[part];
-    const double square = sum_lanes(squares[0]);
-    const std::int64_t exponent = (load<std::int64_t>(&square) >> 52 & 0x7ff) - kExponentBias;
-    store(bounds + j, (((exponent + 2) >> 1) + kExponentBias) << 52);
+    // The floor stands for squares that underflowed.
+    bounds[j] = __builtin_sqrt(sum_lanes(squares[0]) + 0x1p-1022);
   }
 }
 

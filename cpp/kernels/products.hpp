@@ -28,9 +28,15 @@ struct RoundedSum {
   }
 };
 
-// `hi` starts at 3·|a|·|b|, rounded up to powers of two. By Cauchy-Schwarz it then stays in one
-// binade, so each step's change is exact, and what the step rounded away can go to `lo`.
+// `hi` starts just above 2·|a|·|b|. By Cauchy-Schwarz it then stays larger than any term, so each
+// step's change is exact, and what the step rounded away can go to `lo`. The error is that of the
+// float64 sum in `lo`, and so grows with the start.
 struct ExactSum {
+  // The excess covers the rounding of the norms and of `hi`.
+  static constexpr double kStart = 2 + 0x1p-20;
+  // Terms between two calls of `carry`. The rounding of `lo` grows with the square of this.
+  static constexpr Index kRun = 8;
+
   using Element = double;
   using V = Doubles;
   static constexpr int kLeft = 4;
@@ -39,7 +45,7 @@ struct ExactSum {
   V hi, lo;
 
   FAST_OLS_INLINE static double offset(const Products<double>& job, Index i, Index j) {
-    return 3 * job.right_bounds[j] * job.left_bounds[i];
+    return kStart * (job.right_bounds[j] * job.left_bounds[i]);
   }
 
   FAST_OLS_INLINE void start(const Products<double>& job, Index i, Index j) {
@@ -185,6 +191,13 @@ template <class Sum, Shape TileShape, int Left, int Right>
         for (int j = 0; j < Right; ++j) {
           if (in_shape(TileShape, i, j)) sums[j][i].add(a, b[j]);
         }
+      }
+    }
+    if constexpr (std::is_same_v<Sum, ExactSum>) {
+      if ((line + kLine) % (Sum::kRun * kStep) != 0 || line + kLine >= job.rows) continue;
+      FAST_OLS_UNROLL
+      for (int cell = 0; cell < Left * Right; ++cell) {
+        if (in_shape(TileShape, cell % Left, cell / Left)) sums[cell / Left][cell % Left].carry();
       }
     }
   }

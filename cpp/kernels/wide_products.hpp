@@ -37,7 +37,7 @@ struct Balance {
 
   // Scales some vectors of a strip's columns, and fills in its last two terms.
   template <bool Paired>
-  FAST_OLS_INLINE static void run(T* strip) {
+  FAST_OLS_INLINE static void run(T* strip, bool with_norms = false) {
     constexpr Index kStride = kStripOf<T>, kRows = strip_rows(Paired), kGroup = Paired ? 3 : 2;
     V squares[kGroup][kVectors] = {}, scale[kVectors], pairs[kVectors] = {};
     for (Index row = 0; row < kRows; row += kGroup) {
@@ -54,6 +54,9 @@ struct Balance {
       const Pair<V> both = scales(squares[0][v]);
       scale[v] = both.hi;
       store(strip + kRows * kStride + v * kWidth, both.lo);
+      if constexpr (std::is_same_v<T, double>) {
+        if (with_norms) pairs[v] = square_root(squares[0][v]) * scale[v];
+      }
     }
     for (Index row = 0, pair = 0; row < kRows; row += kGroup, ++pair) {
       const T sign = Paired && (kPairSigns >> pair & 1) ? -1 : 1;
@@ -96,7 +99,7 @@ void fill_strip_of(const StripKind kind, T* strip, const View& from, bool by_row
   copy_to_strip(strip, from, by_row, strip_rows(kind.paired));
   for (Index i = 0; i < kStripOf<T>; i += Balance<T>::kVectors * Balance<T>::kWidth) {
     kind.paired ? Balance<T>::template run<true>(strip + i)
-                : Balance<T>::template run<false>(strip + i);
+                : Balance<T>::template run<false>(strip + i, kind.extended);
   }
 }
 

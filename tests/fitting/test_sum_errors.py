@@ -1,4 +1,4 @@
-"""The rounding of wide sums, measured on the worst cases against what the error model assumes."""
+"""The rounding of sums, measured on the worst cases against what the error model assumes."""
 
 from fractions import Fraction
 from functools import cache
@@ -12,6 +12,8 @@ from fast_ols import _core
 pytestmark = pytest.mark.core
 
 P = 131
+# Few enough columns to be summed as dot products, and not from strips.
+NARROW = 127
 # Long enough to fill every level of the sums: runs, slabs and chunks.
 ROWS = 4 * 6144
 
@@ -84,14 +86,15 @@ def worst_case(case, weighted):
     return rows, weights, repeats, high, low
 
 
-def share_of_assumed_noise(case, precision, weighted=False):
+def share_of_assumed_noise(case, precision, weighted=False, p=P):
     rows, weights, repeats, high, low = worst_case(case, weighted)
     table = np.tile(rows, (repeats, 1))
     weights = np.tile(weights, repeats) if weighted else None
-    sums = _core.cross_products(table[:, :P], table[:, P], weights, precision, 1)
+    sums = _core.cross_products(table[:, :p], table[:, p], weights, precision, 1)
+    high, low = high[: p + 2, : p + 2], low[: p + 2, : p + 2]
     norms = np.sqrt(np.diag(high))
     errors = np.triu((sums[..., 0] - high) + (sums[..., 1] - low)) / np.outer(norms, norms)
-    return np.abs(errors).max() / _core.assumed_noise(precision, P)
+    return np.abs(errors).max() / _core.assumed_noise(precision, p)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -101,13 +104,14 @@ def test_rounded_sums(kernel, pairing, case, precision):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_extended_sums(kernel, case):
-    # Long runs of equal rows come to 1.12 times the assumed noise.
-    assert share_of_assumed_noise(case, _core.Precision.extended) <= 1.2
+@pytest.mark.parametrize("p", [NARROW, P])
+def test_extended_sums(kernel, case, p):
+    assert share_of_assumed_noise(case, _core.Precision.extended, p=p) <= 1
 
 
-def test_extended_sums_carry_what_weighting_rounds(kernel):
-    assert share_of_assumed_noise(dummies, _core.Precision.extended, weighted=True) <= 1
+@pytest.mark.parametrize("p", [NARROW, P])
+def test_extended_sums_carry_what_weighting_rounds(kernel, p):
+    assert share_of_assumed_noise(dummies, _core.Precision.extended, weighted=True, p=p) <= 1
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,18 @@ def test_a_few_nearly_dependent_columns(rng, gap, options):
     assert_promise(merged, exact, stderr_tolerance=tolerance, from_moments=True)
 
 
+@pytest.mark.parametrize("gap", [1e-3, 1e-4, 1e-5])
+@pytest.mark.parametrize("noise", [3e-6, 1e-6, 3e-7])
+def test_a_close_fit_that_needs_a_nearly_dependent_column(rng, gap, noise):
+    """The other columns leave residuals far larger than the fit's own."""
+    X = rng.standard_normal((600, P))
+    X[:, 40] = X[:, 3] - X[:, 20] + gap * X[:, 40]
+    y = X @ rng.standard_normal((P, 3)) + noise * rng.standard_normal((600, 3))
+    best = fast_ols.fit(X, y, precision="extended")
+    for fit in (fast_ols.fit(X, y), fast_ols.Accumulator().update(X, y).fit()):
+        np.testing.assert_allclose(fit.rss, best.rss, rtol=1e-8)
+
+
 def test_a_dependence_that_later_rows_break(rng):
     X, y = plain(rng, 1200, P)
     X[:, 30] = X[:, 0] + X[:, 1] + np.r_[np.zeros(600), 1e-8 * X[600:, 30]]

@@ -44,8 +44,8 @@ Solution Passes::solution() && {
   if (!solver_) {
     solver_.emplace(moments_, problem_.model, workers_, Digits::extended, FactorHints{factor_});
   }
-  if ((exposure_.features == Precision::extended || resummed_) &&
-      !extended_rss_is_sound(*solver_, exposure_.squares, square(kRoundoff))) {
+  if (rss_is_blurred_ || ((exposure_.features == Precision::extended || resummed_) &&
+                          !extended_rss_is_sound(*solver_, exposure_.squares, square(kRoundoff)))) {
     sum_residuals();
   }
   return std::move(*solver_).finish(noise_of(exposure_.features, moments_.features), workers_);
@@ -64,7 +64,7 @@ void Passes::sum(const Plan& plan, Rows rows) {
       plan.targets_only || sharpens ? solver_->factorisation().float64_factor() : Float64Factor{};
   factor_.of_other_sums |= !plan.targets_only || !problem_.model.intercept;
   solver_.reset();
-  resummed_ = false;
+  resummed_ = rss_is_blurred_ = false;
   if (!plan.targets_only) moments_ = {};
   take(cross_products(problem_.table, rows, plan, workers_), plan);
 }
@@ -179,6 +179,8 @@ bool Passes::resum_undecided(const Plan& plan) {
   const std::vector<Index> columns = solver_->factorisation().undecided();
   const Float64Factor factor = solver_->factorisation().float64_factor();
   Matrix slopes = solver_->factorisation().slopes_of_undecided(workers_);
+  std::vector<double> earlier_rss(moments_.targets);
+  for (Index t = 0; t < moments_.targets; ++t) earlier_rss[t] = solver_->rss(t);
   resummed_ = true;
   for (int round = 0; round < kMostRounds; ++round) {
     resum_from_residuals(moments_, columns, slopes, problem_.table, problem_.rows, plan.missing,
@@ -189,7 +191,23 @@ bool Passes::resum_undecided(const Plan& plan) {
         std::exchange(slopes, solver_->factorisation().slopes_of_undecided(workers_));
     if (!residuals_are_resolved(used, slopes, columns, exposure_)) continue;
     solve(plan, {factor});
-    return judge_targets(*solver_, errors_) == Verdict::sound;
+    rss_is_blurred_ = blurs_rss(earlier_rss);
+    return judge_targets(*solver_, errors_) == Verdict::sound &&
+           (problem_.single_model || !rss_is_blurred_);
+  }
+  return false;
+}
+
+// The resummed columns met y itself, and the others met y - X·guess as it was rounded. That
+// rounding enters rss times the part of y that the resummed columns explain, which may dwarf the
+// residuals.
+bool Passes::blurs_rss(const std::vector<double>& earlier) const {
+  const Moments& system = solver_->system();
+  for (Index t = 0; t < system.targets; ++t) {
+    const double rss = solver_->rss(t), explained = std::max(0.0, earlier[t] - rss);
+    const double rounding_of_y = square(kRoundoff) * system.uncentred_square(system.features + t);
+    if (2 * std::sqrt(errors_[t].guess * explained) > kRssTolerance * rss + rounding_of_y)
+      return true;
   }
   return false;
 }

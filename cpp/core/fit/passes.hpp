@@ -33,6 +33,7 @@ class Passes {
   bool features_hold(const Plan& plan);
   Flaw flaw_in_targets(const Plan& plan);
   bool resum_undecided(const Plan& plan);
+  bool blurs_rss(const std::vector<double>& earlier) const;
   void sum_residuals();
   Findings findings(Flaw flaw) const;
 
@@ -45,6 +46,7 @@ class Passes {
   std::vector<TargetError> errors_;
   Float64Factor factor_;  // from the last pass, if it can serve the next
   bool resummed_ = false;
+  bool rss_is_blurred_ = false;  // by resumming, so that only the residuals can give it
 };
 
 }  // namespace fast_ols
