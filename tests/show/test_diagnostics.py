@@ -263,3 +263,10 @@ def test_a_formula_finds_its_weights_in_the_data(rng):
     assert fit.influence(data).equals(fit.influence(data, weights=data.w))
     assert fit.diagnostics(data).equals(fit.diagnostics(data, weights=data.w))
     assert fit.influence(data).leverage.isna().sum() == 1
+
+
+@pytest.mark.parametrize("call", ["diagnostics", "influence", "plot"])
+def test_lazy_rows_are_refused_with_a_remedy(rng, call):
+    rows = pl.LazyFrame({"x": rng.random(20), "y": rng.random(20)})
+    with pytest.raises(TypeError, match=f"{call} needs the rows in memory"):
+        getattr(fast_ols.fit_formula("y ~ x", rows), call)(rows)

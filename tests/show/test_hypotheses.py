@@ -211,3 +211,10 @@ def test_a_contrast_needs_only_to_be_the_same_for_every_solution(data, collinear
     for factors in {"c": 1, "a": -1.0001}, {"c": 1, "a": -1, "nothing": 1}, {"c": 1, "x": 1}:
         with pytest.raises(ValueError, match="do not determine"):
             full.contrast(factors)
+
+
+def test_two_stages_have_tests_but_no_sums_of_squares(data):
+    fit = fast_ols.fit_formula("y ~ g + [x ~ w]", data.assign(w=data.x + data.z))
+    table = fit.anova().set_index("term")
+    assert "sum_sq" not in table
+    assert_allclose(table.f_value["x"], fit["x"].t_value ** 2)

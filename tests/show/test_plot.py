@@ -168,11 +168,13 @@ def test_an_event_study_has_its_base_period(data):
 
 
 @pytest.mark.filterwarnings("ignore:X has rank")
-@pytest.mark.parametrize("collinear", ["min_norm", "drop"])
-def test_an_event_study_beside_absorbed_effects_is_measured_from_its_base(rng, collinear):
+@pytest.mark.parametrize(
+    ("collinear", "coding"), [("min_norm", "Treatment"), ("drop", "contr.treatment")]
+)
+def test_an_event_study_beside_absorbed_effects_is_measured_from_its_base(rng, collinear, coding):
     panel = pd.DataFrame({"firm": np.arange(300) // 6, "t": np.arange(300) % 6 - 3})
     panel = panel.assign(treated=panel.firm % 2, y=rng.normal(size=300)).iloc[:-2]
-    study = "y ~ C(t, Treatment(-1)):treated"
+    study = f"y ~ C(t, {coding}(-1)):treated"
     full, usual = (
         fast_ols.fit_formula(
             f"{study}{more} | firm + t", panel, cluster="firm", collinear=collinear

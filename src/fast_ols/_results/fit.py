@@ -31,6 +31,11 @@ def statistics_of(fit: "Fit") -> Statistics:
     return fit._statistics
 
 
+def _refuse_lazy(X: Any, y: Any, caller: str) -> None:
+    if is_lazy(X, y):
+        raise TypeError(f"{caller} needs the rows in memory. Collect or compute them first.")
+
+
 class Fit(Immutable):
     """A fitted model. It is immutable and picklable, and holds no reference to the data.
 
@@ -262,6 +267,7 @@ class Fit(Immutable):
         """
         from .._show.fit_frames import diagnostics_frame
 
+        _refuse_lazy(X, y, "diagnostics")
         return diagnostics_frame(self._statistics, X, y, weights, lags, backend)
 
     def influence(
@@ -274,6 +280,7 @@ class Fit(Immutable):
         """
         from .._show.fit_frames import influence_frame
 
+        _refuse_lazy(X, y, "influence")
         return influence_frame(self._statistics, X, y, weights, backend)
 
     @lazy
@@ -404,6 +411,7 @@ class Fit(Immutable):
         """
         from .._show.plot import plot
 
+        _refuse_lazy(X, y, "plot")
         return plot(self._statistics, X, y, weights, absorb, alpha, target, ax)
 
     def plot_coef(

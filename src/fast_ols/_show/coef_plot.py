@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 _MOST_LISTED = 200
 _MOST_TICKS = 25
-# Names of levels are turned if they have more characters than this in all.
-_LEVEL_CHARACTERS = 60
+# Names of levels are turned if they have more characters than this for each inch of the axis.
+_CHARACTERS_AN_INCH = 10
 _BARS: dict[str, Any] = {"fmt": "o", "markersize": 5, "elinewidth": 1.4, "capsize": 0}
 
 
@@ -95,7 +95,7 @@ def _against_base(
         return None
     if fit.estimate.options.penalised or not fit.has_errors:
         return None
-    named = re.search(r"Treatment\((?:\w+=)?(.*)\)", spelled_out(levels.factor)[0].coding)
+    named = re.search(r"[Tt]reatment\((?:\w+=)?(.*)\)", spelled_out(levels.factor)[0].coding)
     spellings = [(repr(level), f"{level}".removesuffix(".0")) for level in levels.levels]
     base = next((at for at, own in enumerate(spellings) if named and named[1] in own), 0)
     rows = np.zeros((len(places), len(fit.parameters)))
@@ -127,7 +127,8 @@ def _draw_levels(axes: "Axes", levels: Levels, values: Any) -> None:
     else:
         ticks = at[:: -(-len(at) // _MOST_TICKS)]
         names = [plain_text(str(levels.levels[tick])) for tick in ticks]
-        is_crowded = len(names) * max(map(len, names)) > _LEVEL_CHARACTERS
+        inches = axes.bbox.width / figure_of(axes).dpi
+        is_crowded = len(names) * max(map(len, names)) > _CHARACTERS_AN_INCH * inches
         turn: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
         axes.set_xticks(ticks, names, **AS_TEXT, **turn)
     is_base = np.array([column is None for column in levels.columns])

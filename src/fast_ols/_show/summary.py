@@ -178,7 +178,9 @@ def _notes_on_errors(fit: Statistics, terms: Terms, targets: range) -> list[str]
             )
     if np.isnan(np.atleast_1d(fit.overall_test.f_value)[targets]).any():
         slopes = fit.overall_test.df_restrictions
-        cause = why_no_test(fit, slopes, "slope") if slopes else "there is no slope to test"
+        cause = "there is no slope to test"
+        if slopes or (wording.is_mean(fit) and fit.estimate.names):
+            cause = why_no_test(fit, slopes, "slope")
         notes.append(f"F is NaN: {cause}.")
     return notes
 

@@ -209,6 +209,7 @@ def anova(fit: Statistics, terms: Terms) -> dict[str, Array]:
         cause = next(iter(void.values()))
         warn(f"The tests of {listed(list(void))} are NaN: {cause}.", AccuracyWarning)
     columns = {"df": df.astype(np.int64), "df_resid": df_resid}
-    if fit.estimate.covariance is None:
+    # Two stages do not minimise the sum of squares, so no term has a share of it.
+    if fit.estimate.covariance is None and fit.estimate.instrumented is None:
         columns["sum_sq"] = f_values * df * np.square(fit.sigma)
     return columns | {"f_value": f_values, "p_value": p_values}
