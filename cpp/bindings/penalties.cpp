@@ -139,7 +139,10 @@ void register_penalties(py::module_& module) {
       .def("largest_lasso", with_model(largest_lasso))
       .def("ridge_range", with_model(ridge_range))
       .def("solve", with_model(solve_sample));
-  module.def("is_wide", is_wide);
+  module.def("is_wide", [](py::handle x, py::handle y, py::handle weights, bool has_lasso) {
+    const Table table = to_table(x, y, weights);
+    return is_wide(table, table.all_rows(), has_lasso);
+  });
   module.def("sample_of", sample_of_rows);
   module.def("fold_samples", samples_of_folds);
   module.def("training_samples", [](const std::vector<Sample>& folds, const Settings& settings) {

@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesS
 from sklearn.utils.estimator_checks import check_estimator
 
 import fast_ols.sklearn as ours
+from fast_ols import fit
 
 TIGHT = {"tol": 1e-12, "max_iter": 100_000}
 ALPHAS = [30, 0.01, 3, 300, 0.3, 1]
@@ -135,3 +136,52 @@ def test_groups_are_routed_to_the_splitter(rng):
                 for module in (ours, linear_model)
             )
         assert_allclose(model.alpha_, theirs.alpha_)
+
+
+def test_splits_may_be_slices_and_must_fit_the_rows(rng):
+    data = problem(rng)
+    sliced = ours.LassoCV(cv=[(slice(40), slice(40, None))]).fit(*data)
+    listed = ours.LassoCV(cv=[(range(40), range(40, 61))]).fit(*data)
+    assert_allclose(sliced.mse_path_, listed.mse_path_)
+    for test in ([61], [-62], np.ones(60, bool)):
+        with pytest.raises(IndexError, match="61 rows"):
+            ours.LassoCV(cv=[(range(40), test)]).fit(*data)
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+def test_a_scorer_takes_one_weight_for_all_rows(rng, cv):
+    X, y, _ = problem(rng)
+    model = ours.RidgeCV(ALPHAS, cv=cv, scoring="neg_mean_absolute_error")
+    expected = model.fit(X, y, np.full(len(y), 2.5)).best_score_
+    assert model.fit(X, y, 2.5).best_score_ == pytest.approx(expected)
+
+
+def test_an_alpha_that_overflows_is_named(rng):
+    with pytest.raises(ValueError, match=r"alpha=1e\+308 times the total weight"):
+        ours.Lasso(1e308).fit(*problem(rng))
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_sigma_of_a_close_fit_whose_terms_cancel(rng, method):
+    X = rng.normal(size=(500, 2))
+    X[:, 1] = X[:, 0] + 1e-8 * X[:, 1]
+    y = (X[:, 1] - X[:, 0]) * 1e8 + 1e-8 * rng.normal(size=500)
+    sigma = getattr(ours.LinearRegression(), method)(X, y).result_.sigma
+    assert_allclose(sigma, 1e-8, rtol=0.1)
+    assert_allclose(sigma, fit(X, y).sigma, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("Lasso", {"alpha": 1e-3}),
+        ("ElasticNet", {"alpha": 1e-5}),
+        ("LassoCV", {"alphas": 3, "eps": 0.1, "cv": 2}),
+        ("LassoCV", {"alphas": 3, "eps": 0.1, "cv": SPLITTERS[1]}),
+        ("ElasticNetCV", {"alphas": 3, "eps": 0.1, "cv": SPLITTERS[2], "positive": True}),
+    ],
+)
+def test_a_lasso_of_many_sparse_columns(rng, name, parameters):
+    X = sparse.random(1500, 600, 0.01, "csr", random_state=rng)
+    y = X @ (np.arange(600) < 10) + 0.1 * rng.normal(size=1500)
+    assert_alike(name, (X, y, rng.uniform(0.5, 2, 1500)), **parameters, **TIGHT)

@@ -235,3 +235,16 @@ def test_absorbed_effects_are_refused(rng):
     frame = pd.DataFrame(rng.integers(5, size=(30, 3)), columns=["y", "x", "g"])
     with pytest.raises(ValueError, match="no absorbed effects"):
         fit_path("y ~ x | g", frame, lasso="auto")
+
+
+def test_a_lasso_path_of_many_sparse_columns_forms_no_large_sums(rng):
+    # The sums of the folds would take over 100 GB.
+    n, p, used = 20_000, 19_000, 20
+    columns = np.r_[rng.integers(used, size=n), rng.integers(used, p, size=n)]
+    X = sparse.csr_array((np.ones(2 * n), (np.tile(np.arange(n), 2), columns)), (n, p))
+    y = columns[:n] + rng.normal(size=n)
+    path = fit_path(X, y, lasso=[5000, 500], intercept=False)
+    narrow = fit_path(X[:, :used].toarray(), y, lasso=path.lasso, intercept=False)
+    assert not path.coef[:, used:].any()
+    assert_allclose(path.coef[:, :used], narrow.coef)
+    assert_allclose(path.cv_error, narrow.cv_error)

@@ -74,8 +74,8 @@ Solution select(const Sample& sample, const Model& model, Workers& workers) {
 Solution fit_any(const Table& table, Rows rows, const Reading& reading, const Model& model,
                  Workers& workers) {
   if (!model.selects()) return fit(table, rows, reading, model, workers);
-  return select(sample_of(table, rows, reading, is_wide(rows.count, table.features()), workers),
-                model, workers);
+  const bool keep_rows = is_wide(table, rows, model.lasso > 0);
+  return select(sample_of(table, rows, reading, keep_rows, workers), model, workers);
 }
 
 Solution solve_any(const Moments& moments, const Model& model, Workers& workers) {

@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 
+#include "core/data/sparse_columns.hpp"
 #include "core/data/wide_rows.hpp"
 #include "core/fit/fit.hpp"
 #include "core/penalties/active_set.hpp"
@@ -78,7 +79,32 @@ std::vector<double> column_squares(const Sample& sample, bool intercept, Workers
   return squares;
 }
 
+// Estimated from rows spread over the table.
+double entries_in_a_row(const Table& table, Rows rows) {
+  std::vector<Index> spread(std::min(rows.count, kMaxPanelRows));
+  const Index count = std::ssize(spread);
+  for (Index i = 0; i < count; ++i) spread[i] = rows[i * rows.count / count];
+  auto mean = static_cast<double>(table.columns());
+  Entries entries;
+  for (const auto& [first, sparse] : table.sparse_features()) {
+    if (!sparse->contrasts().empty()) continue;
+    sparse->list({0, count, spread.data()}, entries);
+    mean += static_cast<double>(entries.size()) / count - sparse->columns();
+  }
+  return mean;
+}
+
 }  // namespace
+
+bool is_wide(const Table& table, Rows rows, bool has_lasso) {
+  // A lasso on the rows takes about this many passes, each of which costs an entry what a cell
+  // of XᵀX costs to form.
+  constexpr Index kFewFeatures = 128, kFewSparseFeatures = 512, kPasses = 16;
+  const Index p = table.features();
+  if (p > std::max(rows.count, kFewFeatures)) return true;
+  return has_lasso && p > kFewSparseFeatures &&
+         static_cast<double>(p) * p > kPasses * entries_in_a_row(table, rows) * rows.count;
+}
 
 Sample sample_of(const Table& table, Rows rows, const Reading& reading, bool keep_rows,
                  Workers& workers) {

@@ -6,7 +6,7 @@
 
 namespace fast_ols {
 
-// Moments, or the rows themselves where they are fewer than the columns.
+// Moments, or the rows themselves where they take less room.
 struct Sample {
   Moments moments;               // of the targets alone, if there is a table
   std::optional<Table> table{};  // a view: the data must outlive the sample
@@ -16,11 +16,9 @@ struct Sample {
   Rows rows() const { return {0, std::ssize(usable), usable.data()}; }
 };
 
-// Whether XᵀX would be both large and larger than X.
-inline bool is_wide(Index rows, Index features) {
-  constexpr Index kFewFeatures = 128;
-  return features > std::max(rows, kFewFeatures);
-}
+// Whether XᵀX would be both large and larger than X. A lasso needs only the part of it that its
+// active columns make, so then the size of a sparse X is that of its entries.
+bool is_wide(const Table& table, Rows rows, bool has_lasso);
 
 // Throws BadValue.
 Sample sample_of(const Table& table, Rows rows, const Reading& reading, bool keep_rows,

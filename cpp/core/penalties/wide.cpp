@@ -75,8 +75,9 @@ class WorkingSet {
     std::vector<Index> members, others;
     for (const Index j : members_) kept[j] = keep_all || fit_(j) != 0;
     for (Index j = 0; j < std::ssize(pull_); ++j) (kept[j] ? members : others).push_back(j);
-    const Index count = std::min<Index>(
-        std::ssize(others), std::max<Index>(kFewestCandidates, std::ssize(members) / 2));
+    // A new set is summed and factored anew, which is not worth it for a large share of them all.
+    const Index used = std::ssize(members), rest = std::ssize(others);
+    const Index count = used > rest ? rest : std::min(rest, std::max(kFewestCandidates, used / 2));
     // Of equal columns the first must come no later than the others.
     std::ranges::partial_sort(others, others.begin() + count, {},
                               [&](Index j) { return std::pair(-pull_[j], j); });

@@ -122,7 +122,7 @@ def _path(
     if isinstance(source, InMemory):
         # The splits may be views of this source's blocks.
         source = checked(source, options)
-    splits, layout = split_rows(source, options, count)
+    splits, layout = split_rows(source, options, count, has_lasso=grid.has_lasso)
     ridge, lasso = grid.values(splits.whole, options)
     total = splits.whole.weight
     shares = np.array([[train.weight / total] for train in splits.trains] + [[1.0]])

@@ -19,13 +19,16 @@ from .source import InMemory, Source
 _UNLABELLED = None
 
 
-def split_rows(source: Source, options: Options, count: int) -> tuple[Splits, Layout]:
+def split_rows(
+    source: Source, options: Options, count: int, *, has_lasso: bool
+) -> tuple[Splits, Layout]:
     """With a count of 0, the folds are the labels that the batches carry as their clusters.
 
     The splits may be views of the source's data.
     """
     if isinstance(source, InMemory):
-        layout, folds = source.batch.data.layout, _sum_batch(source.batch, options, count, None)
+        layout = source.batch.data.layout
+        folds = _sum_batch(source.batch, options, count, None, has_lasso)
     else:
         refuse_mixed(options)
         if count:
@@ -47,20 +50,21 @@ def split_rows(source: Source, options: Options, count: int) -> tuple[Splits, La
 
 
 def _sum_batch(
-    batch: Batch, options: Options, count: int, first_row: int | None
+    batch: Batch, options: Options, count: int, first_row: int | None, has_lasso: bool = False
 ) -> dict[Any, _core.Sample]:
+    sum_folds = partial(Splits.sum_folds, batch.data, options, has_lasso=has_lasso)
     if count:
         if first_row is None and count > batch.data.rows:
             raise ValueError(
                 f"folds={count:,} would leave a fold empty: X has only {batch.data.rows:,} rows."
             )
-        return dict(enumerate(Splits.sum_folds(batch.data, options, count, None, first_row)))
+        return dict(enumerate(sum_folds(count, None, first_row)))
     if len(batch.clusters) != 1:
         raise ValueError(f"folds has {len(batch.clusters)} columns of labels, but must have one.")
     labels = batch.clusters[0]
     # A row that lacks a label has the code 0 and a missing value.
     keys = _as_python(labels.keys) or [_UNLABELLED]
-    samples = Splits.sum_folds(batch.data, options, len(keys), labels.codes, first_row)
+    samples = sum_folds(len(keys), labels.codes, first_row)
     return dict(zip(keys, samples, strict=True))
 
 

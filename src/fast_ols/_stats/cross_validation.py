@@ -43,11 +43,17 @@ class Splits(NamedTuple):
 
     @staticmethod
     def sum_folds(
-        data: Data, options: Options, count: int, codes: Codes | None, first_row: int | None = None
+        data: Data,
+        options: Options,
+        count: int,
+        codes: Codes | None,
+        first_row: int | None = None,
+        *,
+        has_lasso: bool = False,
     ) -> list[_core.Sample]:
         """Without codes, rows are dealt by position. `first_row` is given for a piece of data."""
         check_size(data.rows if first_row is None else data.x.count, data.x.count)
-        keep_rows = first_row is None and _core.is_wide(data.rows, data.x.count)
+        keep_rows = first_row is None and _core.is_wide(*data.blocks, has_lasso)
         check_fold_count(count, 0 if keep_rows else data.x.count)
         with data.explaining(first_row or 0):
             return _core.fold_samples(

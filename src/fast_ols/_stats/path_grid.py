@@ -44,6 +44,10 @@ class Grid(NamedTuple):
             )
         return grid
 
+    @property
+    def has_lasso(self) -> bool:
+        return isinstance(self.lasso, str) or bool(self.lasso.any())
+
     def _lengths(self) -> list[int]:
         return [len(given) for given in self if np.ndim(given)]
 

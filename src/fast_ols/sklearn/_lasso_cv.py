@@ -42,9 +42,9 @@ class _NetCV(Linear):
             if not data.y.is_vector:
                 data = data._replace(y=read_columns(column_or_1d(as_array(y), warn=True), "y"))
             options = self._options()
-            splits = split(
-                self.cv, X, y, data, options, **(routes.splitter.split if routes else {})
-            )
+            has_lasso = bool(np.all(getattr(self, "l1_ratio", 1.0)))
+            split_params = routes.splitter.split if routes else {}
+            splits = split(self.cv, X, y, data, options, split_params, has_lasso=has_lasso)
             ratio = self._choose(splits, options)
             options = net_options(options, float(self.alpha_), ratio, splits.whole.weight)
             self._store([fit_sample(splits.whole, options, data.layout)])

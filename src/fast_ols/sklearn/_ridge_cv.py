@@ -1,5 +1,6 @@
 """Ridge regression, with alpha chosen by leave-one-out or by cross-validation."""
 
+import numbers
 from dataclasses import replace
 from typing import Any, Self
 
@@ -48,13 +49,16 @@ class RidgeCV(Linear, linear_model.RidgeCV):  # type: ignore[misc]
                     raise ValueError(f"cv!=None and {name}=True are incompatible")
             data = read_data(self, X, y, sample_weight)
             options = self._options()
+            if isinstance(sample_weight, numbers.Number):
+                # Scorers take no single weight.
+                sample_weight = np.full(data.rows, sample_weight, float)
             weights = {} if sample_weight is None else {"sample_weight": sample_weight}
             if self.cv is None:
                 whole = whole_sample(data, options)
                 scorer_params = routes.scorer.score if routes else weights
                 scores = self._leave_one_out(data, whole, alphas, y, sample_weight, scorer_params)
             elif routes is None and self.scoring in _SCORED_FROM_MOMENTS:
-                splits = split(self.cv, X, y, data, options)
+                splits = split(self.cv, X, y, data, options, {}, has_lasso=False)
                 whole, scores = splits.whole, self._score_splits(splits, alphas, options)
             else:
                 whole = whole_sample(data, options)

@@ -34,7 +34,12 @@ _Solve = Callable[[Options], Estimate]
 
 def net_options(options: Options, alpha: float, l1_ratio: float, weight: float) -> Options:
     """scikit-learn's elastic net minimises our objective over twice the total weight."""
-    strength = float(weight * alpha)
+    strength = float(weight) * float(alpha)
+    if not np.isfinite(2 * strength):
+        raise ValueError(
+            f"alpha={alpha!r} times the total weight overflows float64. Use a smaller alpha, or "
+            "rescale sample_weight."
+        )
     return replace(options, ridge=strength * (1 - l1_ratio), lasso=2 * strength * l1_ratio)
 
 
@@ -51,8 +56,8 @@ class _Single(Linear):
                 return self
             self._totals = None
             data = read_data(self, X, y, sample_weight)
-            if data.x.count < max(data.rows, _FEW_COLUMNS):
-                self._add(data)
+            if self._keeps_sums(data):
+                self._add(data, is_all=True)
             else:
                 self._solve(
                     partial(estimate_rows, InMemory(Batch(data))),
@@ -69,10 +74,12 @@ class _Single(Linear):
             continues = hasattr(self, "_totals")
             if continues and self._totals is None:
                 raise ValueError(
-                    "partial_fit cannot add to a fit of more columns than rows, or to one by "
-                    "scikit-learn's solvers. Pass the first rows to partial_fit too."
+                    "partial_fit cannot add to a fit of more columns than rows, to a lasso of many "
+                    "sparse columns, or to one by scikit-learn's solvers. Pass the first rows to "
+                    "partial_fit too."
                 )
-            self._add(read_data(self, X, y, sample_weight, reset=not continues))
+            data = read_data(self, X, y, sample_weight, reset=not continues)
+            self._add(data, is_all=not continues)
             if self._must_truncate(X):
                 raise ValueError(
                     "partial_fit cannot discard the singular values below tol. Leave tol out, or "
@@ -93,20 +100,32 @@ class _Single(Linear):
             state = state | {"_totals": Totals.from_state(saved)}
         super().__setstate__(state)  # type: ignore[misc]
 
-    def _add(self, data: Data) -> None:
+    def _keeps_sums(self, data: Data) -> bool:
+        return data.x.count < max(data.rows, _FEW_COLUMNS)
+
+    def _add(self, data: Data, *, is_all: bool) -> None:
         totals = Totals.of(data, self._options())
         if earlier := getattr(self, "_totals", None):
             totals = earlier + totals
         self._totals = totals
-        self._solve(
-            partial(estimate_totals, totals), data, lambda: _core.Sample(totals.moments).weight
-        )
+        solve = partial(_solve_totals, totals, data if is_all else None)
+        self._solve(solve, data, lambda: _core.Sample(totals.moments).weight)
 
     def _solve(self, solve: _Solve, data: Data, total_weight: Callable[[], float]) -> None:
         raise NotImplementedError
 
     def _must_truncate(self, X: Any) -> bool:
         return False
+
+
+def _solve_totals(totals: Totals, data: Data | None, options: Options) -> Estimate:
+    """If all the rows are at hand, they give a close fit's rss the digits that its sums lack."""
+    estimate = estimate_totals(totals, options)
+    solution = estimate.solution
+    if data is None or not solution.rss_needs_rows():
+        return estimate
+    residuals = solution.residual_moments(*data.blocks, options.settings)
+    return estimate._replace(solution=solution.with_rss(residuals))
 
 
 def _weight_of(data: Data, weights: Any) -> float:
@@ -196,6 +215,10 @@ class ElasticNet(_Single, linear_model.ElasticNet):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fits these rows alone. They are checked whatever `check_input` says."""
         return super().fit(X, y, sample_weight)
+
+    def _keeps_sums(self, data: Data) -> bool:
+        has_lasso = bool(self.alpha and self.l1_ratio)
+        return super()._keeps_sums(data) and not _core.is_wide(*data.blocks, has_lasso)
 
     def _solve(self, solve: _Solve, data: Data, total_weight: Callable[[], float]) -> None:
         assert data.y is not None
