@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -411,3 +412,20 @@ def test_a_dot_leaves_out_columns_that_have_another_role():
     )
     assert fit_formula("y ~ .", stored).names == ("x",)
     assert fit_formula("y ~ . + w", stored).names == ("x", "w")
+
+
+@pytest.mark.parametrize("kind", ["decimal32", "decimal64"])
+def test_short_decimals_are_labels_too(kind):
+    if not hasattr(pa, kind):
+        pytest.skip(f"This pyarrow has no {kind}.")
+    data = D[["x", "y"]].assign(v=np.arange(len(D)) % 5 / 2)
+    short = pa.array(map(Decimal, data.v), getattr(pa, kind)(5, 1))
+    table = pa.table({"x": data.x, "y": data.y, "v": short})
+    for frame in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
+        for formula, options in [
+            ("y ~ C(v)", {}), ("y ~ x | v", {}), ("y ~ x", {"cluster": "v"}),
+            ("y ~ x", {"groups": "v"}),
+        ]:  # fmt: skip
+            found, plain = (fit_formula(formula, one, **options) for one in (frame, data))
+            assert_allclose(found.stderr, plain.stderr)
+            assert_allclose(found.predict(frame), plain.predict(data))

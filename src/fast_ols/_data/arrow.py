@@ -22,3 +22,17 @@ def arrow_pieces(column: Any) -> list[Any] | None:
         column = pa.chunked_array([column])
     pieces = _core.read_arrow(column.__arrow_c_stream__(), _DTYPES)
     return None if pieces is None else pieces or [np.empty(0)]
+
+
+def encodable(column: Any) -> Any:
+    """A pandas or pyarrow column with short decimals widened, since Arrow cannot encode those."""
+    dtype = getattr(column, "dtype", None)
+    stored: Any = (
+        getattr(column, "type", None) if dtype is None else getattr(dtype, "pyarrow_dtype", None)
+    )
+    if not str(stored).startswith(("decimal32", "decimal64")):
+        return column
+    import pyarrow as pa
+
+    wide = pa.decimal128(stored.precision, stored.scale)
+    return column.cast(wide) if dtype is None else column.astype(type(dtype)(wide))

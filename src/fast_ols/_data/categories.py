@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._types import Codes
-from .arrow import arrow_pieces
+from .arrow import arrow_pieces, encodable
 
 # In place of a level's slot, as in cpp/core/data/coded_columns.hpp.
 NO_SLOT, MISSING = -1, -2
@@ -140,7 +140,7 @@ def _of_arrow(column: Any, encode: bool) -> Category | None:
     if not pa.types.is_dictionary(column.type):
         if not encode:
             return None
-        column = column.dictionary_encode()
+        column = encodable(column).dictionary_encode()
     if not column.num_chunks:
         return Category([np.empty(0, np.int8)], (), column.type.ordered)
     first = column.chunk(0).dictionary

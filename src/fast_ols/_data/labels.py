@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._types import Missing
 from . import frames
+from .arrow import encodable
 from .inputs import check_aligned, refuse_dask
 
 
@@ -212,9 +213,13 @@ def _surrogate(series: Any) -> Any:
     if series.implementation.is_pandas():
         if native.dtype == object:
             return native.to_numpy()
-        return native.cat.codes.to_numpy() if hasattr(native, "cat") else native.factorize()[0]
+        return (
+            native.cat.codes.to_numpy()
+            if hasattr(native, "cat")
+            else encodable(native).factorize()[0]
+        )
     if series.implementation.is_pyarrow():
-        return native.dictionary_encode().combine_chunks().indices.to_numpy()
+        return encodable(native).dictionary_encode().combine_chunks().indices.to_numpy()
     if dtype == nw.String:
         return series.cast(nw.Categorical).to_native().to_physical().to_numpy()
     if dtype in (nw.Categorical, nw.Enum, nw.Boolean) or dtype.is_temporal():

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
+from .._data.arrow import encodable
 from .._data.categories import category_of
 
 # Integers are their own codes if a table with an entry for each value up to the largest is small.
@@ -35,7 +36,7 @@ def of_pandas(column: Any) -> Codes:
             return Codes(values, list(range(largest + 1)), "sorted")
     # pandas can sort labels of mixed types, but then makes a second array of codes.
     may_be_mixed = pd.api.types.is_object_dtype(dtype)
-    codes, labels = pd.factorize(column, sort=may_be_mixed)
+    codes, labels = pd.factorize(encodable(column), sort=may_be_mixed)
     codes = codes.astype(np.min_scalar_type(-len(labels) - 1))
     return Codes(codes, labels.tolist(), "sorted" if may_be_mixed else "none", all_occur=True)
 
