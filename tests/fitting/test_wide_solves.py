@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -61,7 +62,9 @@ def test_a_few_nearly_dependent_columns(rng, gap, options):
     tolerance = None if model["ridge"] else 1e-8
     fit = fast_ols.fit(X, y, weights=weights, **model)
     assert_promise(fit, exact, stderr_tolerance=tolerance)
-    merged = accumulated(X, y, weights, **model)
+    cancels = pytest.warns(fast_ols.AccuracyWarning, match="Large terms")
+    with cancels if options.get("noise") == 0 else nullcontext():
+        merged = accumulated(X, y, weights, **model)
     assert_promise(merged, exact, stderr_tolerance=tolerance, from_moments=True)
 
 
