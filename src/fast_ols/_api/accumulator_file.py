@@ -58,7 +58,7 @@ def damaged(path: str | os.PathLike[str]) -> ValueError:
 
 
 def _read_archive(file: IO[bytes]) -> dict[str, Any] | None:
-    """None for a sound archive of something else."""
+    """The saved state, or None if the archive is intact but holds no Accumulator."""
     import json
 
     from .saved_labels import from_json

@@ -71,7 +71,7 @@ def _titled(fits: Any) -> list[tuple[str, Fit]]:
 
 
 def _levels(stars: Any) -> list[float]:
-    """From the largest down."""
+    """The significance levels that `stars` asks for, from the largest down."""
     if isinstance(stars, bool | np.bool_):
         return list(_USUAL_STARS) if stars else []
     levels = list(stars) if isinstance(stars, Iterable) else [stars]

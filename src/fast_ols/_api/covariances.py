@@ -26,7 +26,7 @@ def plan_reading(rows: Source, options: Options, *, has_read: bool = False) -> r
 def choose_method(
     estimate: Estimate, rows: Source, reading: robust.Reading, *, corrected: bool = True
 ) -> robust.Method:
-    """Without `corrected`, the covariance has no small-sample factor."""
+    """Without `corrected`, the covariance has no small-sample correction."""
     effects, options = estimate.absorbed, rows.task_options(estimate.options)
     conventions = robust.Conventions(
         corrected, effects.nested if effects else 0, effects is not None

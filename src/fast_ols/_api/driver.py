@@ -70,7 +70,7 @@ def estimate_rows(
 
 
 def estimate_totals(totals: Totals, options: Options) -> Estimate:
-    """For rows that have been summed, and are gone."""
+    """Solves from the sums alone, for rows that cannot be read again."""
     estimate = Estimate(totals.moments.solve(options.settings), options, totals.layout)
     diagnose(Statistics(estimate))
     warn_of_lost_rss(estimate.solution)

@@ -114,7 +114,7 @@ def to_fits(
 
 
 def _refuse_terms_across_groups(design: FormulaDesign | None, labels: list[Labels]) -> None:
-    """A bare lag would give one firm's row to another. A term that groups its rows may stay."""
+    """Refuses a lag that could read another group's rows, unless the term does its own grouping."""
     if design is None or not labels or all(len(column.keys) < 2 for column in labels):
         return
     names = {column.name for column in labels}
@@ -175,7 +175,7 @@ def _places_of_rows(grouping: Grouping) -> Any:
 
 
 def _to_min_obs(given: int | None, rule: Rule, options: Options) -> int | None:
-    """None stands for one more than each fit's parameters."""
+    """The checked min_obs. A result of None means one more than each fit's parameters."""
     rows = int(rule.length) if rule.length_counts_rows else 0
     if given is None:
         return rows or None

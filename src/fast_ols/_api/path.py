@@ -128,7 +128,7 @@ def _path(
     shares = np.array([[train.weight / total] for train in splits.trains] + [[1.0]])
     coefficients, errors = splits.test(shares * ridge, shares * lasso, options)
 
-    # The squares may overflow where their order is still plain.
+    # Scale by a power of two, so that squaring large errors cannot overflow.
     unit = np.ldexp(1.0, np.frexp(errors.max())[1] - 1)
     squares = (errors / unit) ** 2
     pooled = np.average(squares, axis=0, weights=[test.weight for test in splits.tests])

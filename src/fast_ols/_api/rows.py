@@ -100,7 +100,7 @@ class Changed:
 
     @lazy
     def totals(self) -> Totals:
-        """In extended precision, since to get that later would take another read."""
+        """Sums in extended precision at once, since a retry would take another read."""
         return self.reduce(partial(_totals, self._options.extended), _add, "Fitting")
 
 
@@ -126,7 +126,8 @@ def solve_least_squares(rows: Rows, options: Options) -> Solved:
         solution, layout = rows.totals.moments.solve(options.settings), rows.totals.layout
         if rows.is_repeatable and solution.rows and solution.rss_needs_rows():
             in_tasks = Estimate(solution, rows.task_options(options), layout)
-            # A source of random rows may be read once, and must not fail for want of these digits.
+            # If the second read gives other rows, keep the rss from the moments: the fit itself
+            # needed only one read.
             with suppress(RowsChanged):
                 sums = rows.reduce(partial(_sum_residuals, in_tasks), _merge_moments, "Residuals")
                 solution = solution.with_rss(sums)

@@ -23,7 +23,7 @@ _UNNAMED = Layout(None, None, False)
 
 
 def check_options(options: Options) -> Options:
-    """Returns those with which to read rows that arrive in pieces."""
+    """Refuses unsupported options, and returns those for reading rows that arrive in pieces."""
     if options.cov in ("HC2", "HC3"):
         raise ValueError(
             f'cov={options.cov!r} is not supported with instruments. Use cov="HC1" or cluster=.'

@@ -84,7 +84,7 @@ def match_factors(factors: list[Labels], names: Sequence[str]) -> list[Labels]:
 
 
 def _sorts(keys: NDArray[Any]) -> set[str]:
-    """Labels of different sorts never compare equal, though they may mean the same."""
+    """The sorts of label in `keys`, such as "text". Different sorts never compare equal."""
 
     def sort_of(kind: type) -> str:
         if issubclass(kind, np.datetime64) or hasattr(kind, "isocalendar"):
@@ -118,7 +118,7 @@ def merge_keys(parts: Sequence[NDArray[Any]]) -> tuple[NDArray[Any], list[Codes]
 
 
 def _concatenated(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    """A reader that infers types may give each batch its own."""
+    """Joins the keys of batches, whose types may differ if a reader inferred them."""
     first, *later = sorts = list(map(_sorts, parts))
     if other := next((found for found in later if not found & first), None):
         raise TypeError(

@@ -115,7 +115,7 @@ def _assembled(
     coded = {place: part for place, part in enumerate(parts) if type(part) is tuple}
     variables = {name: Variable(name) for name in names}
     for place, (name, category) in coded.items():
-        # A category with no level would have no column in which to be missing.
+        # Keep at least one level: its column is what marks the rows with a missing label.
         levels = category.levels() or ("",)
         variables[name] = Variable(name, levels, False, category.is_declared)
         parts[place] = category.block(variables[name])

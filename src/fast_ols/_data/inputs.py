@@ -37,7 +37,7 @@ class Layout(NamedTuple):
     variables: tuple[Variable, ...] | None = None  # of a frame that has categorical columns
 
     def state(self) -> dict[str, Any]:
-        """Plain data."""
+        """The fields as plain data, for saving."""
         variables = self.variables and [tuple(variable) for variable in self.variables]
         return self._asdict() | {"variables": variables}
 
@@ -112,7 +112,7 @@ class Data(NamedTuple):
 
     @contextmanager
     def explaining(self, first_row: int = 0, rows_in_each: int = 0) -> Iterator[None]:
-        """Words the core's complaint about a cell.
+        """Turns the core's error about a bad value into one that names its row and column.
 
         `first_row` is this data's place in a stream. `rows_in_each` is for a stack of problems.
         """

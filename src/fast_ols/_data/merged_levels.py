@@ -15,7 +15,7 @@ Order: TypeAlias = frozenset[tuple[str, Any, Any]]
 
 
 def declared_order(x: Columns) -> Order:
-    """Of all the levels, since one that no row has may link two that rows do have."""
+    """The pairs of consecutive levels. Unused levels count, since they may link two used ones."""
     return frozenset(
         (variable.name, *pair)
         for variable in x.variables or ()
@@ -45,7 +45,7 @@ def _kinds(variable: Variable) -> set[str]:
 
 
 def _kind(label_type: type) -> str:
-    """Labels of different kinds never compare equal, though they may mean the same."""
+    """The kind of a label, such as "text". Different kinds never compare equal."""
     if issubclass(label_type, str):
         return "text"
     if issubclass(label_type, Number):

@@ -39,7 +39,7 @@ def read_stacks(
 
 
 def _check_frames(value: Any, argument: str) -> None:
-    """numpy stacks a list of frames by position, whatever their columns are called."""
+    """Refuses a list of frames whose columns differ, since numpy would stack them by position."""
     is_list = isinstance(value, list | tuple) and len(value) > 0
     if not (is_list and frames.is_frame(value[0])):
         return

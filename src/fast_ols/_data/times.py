@@ -17,7 +17,7 @@ class Times(NamedTuple):
     values: NDArray[Any]  # a copy: datetime64 in UTC, timedelta64, int64 or float64
     row_labels: Any  # a pandas index
     zone: Any = None
-    lacking: NDArray[np.bool_] | None = None  # None if no row is
+    lacking: NDArray[np.bool_] | None = None  # marks the missing times; None if there are none
     series: Any = None  # narwhals', if they came as a series
 
     @property

@@ -37,7 +37,7 @@ class Totals:
         if not data.x.categories:
             return cls(_accumulate(data, options, first_row), data.layout)
         own = _with_own_levels(data, options, first_row)
-        # Levels add up to a constant, so float64 sums would be judged unsound, after a long solve.
+        # With a column for every level the columns are dependent, which needs extended sums anyway.
         moments = _accumulate(own, options.extended, first_row)
         return cls(moments, own.layout, declared_order(data.x))
 
@@ -152,7 +152,7 @@ def _accumulate(data: Data, options: Options, first_row: int) -> _core.Moments:
     try:
         return _core.accumulate(*data.blocks, options.settings)
     except _core.BadValue:
-        # Entering this for every batch would take as long as summing a small one.
+        # Entered only after an error, since it takes as long as summing a small batch.
         with data.explaining(first_row):
             raise
 
@@ -167,7 +167,7 @@ def _with_own_levels(data: Data, options: Options, first_row: int) -> Data:
     variables = [
         variable
         if variable.levels is None
-        # Without a level, a category would have no column in which to be missing.
+        # Keep at least one level: its column is what marks the rows with a missing label.
         else variable._replace(
             levels=next(categories).levels(used, occurring=True) or variable.levels[:1]
         )

@@ -33,7 +33,7 @@ class TypedColumn(NamedTuple):
         return cls(values, str(series.implementation), native)
 
     def saved_type(self) -> dict[str, Any]:
-        """The rest. Columns of polars and pyarrow become Arrow streams, a stable format."""
+        """The fields to save beside `values`. polars and pyarrow columns become Arrow streams."""
         native = self.native
         if self.library in ("polars", "pyarrow") and not isinstance(native, bytes):
             native = _to_arrow_stream(native, self.library)

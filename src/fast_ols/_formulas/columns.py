@@ -17,7 +17,7 @@ from .values import Categories, Numbers
 
 
 def _picked(items: Sequence[Any], coding: list[int]) -> list[Any]:
-    # A blank value has one column, which stands for all.
+    # A factor that is missing in every row has one column, which is repeated as needed.
     return [items[place % len(items)] for place in coding]
 
 
@@ -58,7 +58,7 @@ class Assembler:
 
     def _dense(self, block: Block) -> list[Any]:
         if len(block) > 1:
-            # 0·∞ would pass for a missing value.
+            # Refuse infinities now: 0·∞ is NaN, which would be taken for a missing value.
             self._rows.refuse_flaws(
                 texts_of([block]), texts_of(self._plan["y"]), only_infinite=True
             )

@@ -21,7 +21,7 @@ Function: TypeAlias = Callable[[Sequence[Any]], Any]
 
 _PROBED_ROWS = _PROBED_VALUES = 16
 _BEYOND_ALL = 1e300
-# Pairs of neighbours, between which no threshold of a comparison is likely to lie.
+# Pairs of numbers so close that a comparison's threshold is unlikely to lie between them.
 _NEIGHBOURS = ((0.7310585, 0.7310586), (-41.7310585, -41.7310586), (9041.7310585, 9041.7310586))
 _OPERATORS = ("__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__")
 
@@ -144,7 +144,7 @@ def _watch(function: Function, operands: Sequence[Any], rows: int) -> list[Any]:
 def _compares(
     function: Function, operands: Sequence[Any], place: int, at: Any, is_boolean: bool
 ) -> bool:
-    """Tries other values for one operand, in the rows `at` which it is missing."""
+    """Whether the function compares one operand. Tries other values in its missing rows, `at`."""
     rows, operand = len(operands[place]), operands[place]
     sample = [to_floats(one.take(at, 0)) if is_column(one, rows) else one for one in operands]
 
@@ -162,9 +162,10 @@ def _compares(
     try:
         unknown = answer(np.nan)
         if is_boolean:
-            # An answer that is not boolean now was only the operand, passed on.
+            # If a float operand gives a non-boolean answer, the function only passes it on.
             return unknown.dtype == bool and any((unknown == answer(v)).any() for v in ordinary)
-        # A number compares if it moves in steps, and a gap falls beyond the first or the last.
+        # A numeric result counts as a comparison if it is a step function of the operand, and NaN
+        # gives the same answer as a huge negative or positive value.
         is_step = (unknown == answer(-_BEYOND_ALL)) | (unknown == answer(_BEYOND_ALL))
         for one, other in _NEIGHBOURS:
             is_step = is_step & (is_step.any() and answer(one) == answer(other))
@@ -174,6 +175,6 @@ def _compares(
 
 
 def _tests_for_missing(function: Function, operands: Sequence[Any], place: int) -> bool:
-    """For a function of one operand alone, such as np.isnat."""
+    """Whether the function has one operand and only tests if it is missing, as np.isnat does."""
     missing = _is_missing(operands[place])
     return len(operands) == 1 and np.array_equal(function(operands), missing)

@@ -282,7 +282,7 @@ class _Code:
         """Makes the rows missing in which a comparison met a missing value."""
         for comparison, rows in interpreter.met.items():
             if self._factor.reach == "neighbours":
-                # A lag takes the answer to other rows, which change when the answer does.
+                # A lag moves the comparison's result to other rows. Flip it to find which.
                 changed = self._changed_by(comparison)
                 rows = rows if changed.any() and not (changed & ~rows).any() else changed
             value = value.without(rows)

@@ -112,7 +112,10 @@ class Interpreter:
         return operand
 
     def _note_inner_comparisons(self, node: ast.expr, gaps_before: int) -> None:
-        """Such code sees single values, so its rows are those in which a variable is missing."""
+        """Records the rows in which a lambda or a comprehension compared a missing value.
+
+        Such code sees single values, so every row in which one of its variables is missing counts.
+        """
         if self._gaps_compared > gaps_before:
             names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
             met = comparisons.missing_in(map(self._names.get, names), self._rows)

@@ -11,7 +11,10 @@ from .formulaic_internals import Transform, unwrap
 
 
 class Lesson(NamedTuple):
-    """center and scale need only moments. Others, such as a spline's quantiles, need each value."""
+    """A mergeable summary of some rows, from which one transform learns its state.
+
+    For center and scale it holds only moments. For others, such as a spline, it holds every value.
+    """
 
     transform: Transform
     rows: int

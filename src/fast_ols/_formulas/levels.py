@@ -41,7 +41,7 @@ def _occurring(value: Categories, rows: Rows) -> Any:
     if len(codes) <= _SAMPLE_ROWS:
         occurs[codes[rows.used()]] = True
         return occurs
-    # An odd step does not fall in with a panel's period as easily.
+    # An odd step is less likely to be a multiple of a panel's period.
     step = len(codes) // max(_SAMPLE_ROWS, 8 * int(wanted.sum())) | 1
     for is_first in (True, False):
         at = np.arange(0, len(codes), step) if is_first else _rows_with(codes, wanted & ~occurs)

@@ -22,9 +22,10 @@ Reach: TypeAlias = Literal["row", "neighbours", "column"]
 _SAMPLE_ROWS = 24
 _ODD_ROW = _SAMPLE_ROWS // 2
 _WINDOW_ROWS = 1 << 14
-# Rows this far apart are no neighbours, however short the data are.
+# Rows this far apart never count as neighbours. Shorter data are repeated to test that.
 _FAR_ROWS = 1 << 12
-# A running variance carries its rounding along, and its root shows half of the digits.
+# The tolerance for running statistics. A running variance accumulates rounding error, and near
+# zero its square root keeps only half of the digits.
 _RUNNING_NOISE = 1e-6
 # An outlier that a rule of the code is sure to catch, as a multiple of the largest value.
 _GROSS = 100
@@ -36,7 +37,7 @@ def _of_other_rows(trial: Trial) -> set[Any]:
         return set()
     columns = (as_numbers(one) for one in trial.variables.values() if isinstance(one, pd.Series))
     heads = [column[:_WINDOW_ROWS] for column in columns if column is not None]
-    # The first NaN counts as both extremes.
+    # In a column with NaN, argmax and argmin both give the first NaN.
     extremes = [int(row) for head in heads for row in (head.argmax(), head.argmin())]
     telling = list(dict.fromkeys(extremes)) or [trial.rows - 1]
     scattered = np.linspace(trial.rows - 1, 1, min(trial.rows // 2, _SAMPLE_ROWS)).astype(int)
@@ -78,7 +79,10 @@ def _with_outlier(row: int, factor: int, column: Any) -> Any:
 
 
 def _outliers(variables: Variables, row: int, size: int) -> Iterator[Variables]:
-    """Floats and integers take turns, since an odd key would hide an odd value in its own group."""
+    """Yields the variables with an outlier in `row`: in the float columns, then in the integers.
+
+    Never in both, since an outlying group key would put the outlying value in a group of its own.
+    """
     for is_chosen in (_is_float, _is_integer):
         for factor in (size, -size):
             if edited := _edited(variables, partial(_with_outlier, row, factor), is_chosen):
@@ -101,7 +105,7 @@ def _in_made_up_rows(trial: Trial) -> tuple[Trial, set[Any]] | None:
         keys = other.changed(alone) or (_of_other_rows(other) if is_short else set())
         if keys:
             return other, keys
-    # A lone gap has no type, so these get company.
+    # A missing value alone does not show its column's type, so it is tried with a second row.
     gaps = _edited(variables, _with_gap, lambda dtype: dtype.kind in "iOM")
     oddities = [(gaps, np.array([_ODD_ROW, _SAMPLE_ROWS - 1]))] if gaps else []
     for odd, rows in [*oddities, *((one, alone) for one in _outliers(variables, _ODD_ROW, _GROSS))]:
@@ -112,7 +116,7 @@ def _in_made_up_rows(trial: Trial) -> tuple[Trial, set[Any]] | None:
 
 
 def _reaches_far(trial: Trial, keys: set[Any]) -> bool:
-    """Whether the last rows feel the first ones, or the other way round."""
+    """Whether the results of the last rows depend on the first rows, or the other way round."""
     rows = trial.rows
     cut, end = max(rows // 4, 1), max(min(rows // 8, _SAMPLE_ROWS), 1)
     for kept, lone, far in (
@@ -142,10 +146,11 @@ def _tamed(column: Any) -> Any:
 
 
 def _is_near_in_a_long_run(trial: Trial, keys: set[Any]) -> bool:
-    """Clears a window that is long beside the data, and a running sum that only rounds otherwise.
+    """Whether a term that seemed to reach far depends only on neighbours in longer data.
 
-    The rows are repeated, between two long ends that draw on a third of them. The middle must not
-    feel those ends, or an outlier in them.
+    That holds for a window almost as long as the data, and for a running sum that differs only by
+    rounding. The rows are repeated between two long ends, drawn from a third of them. The middle
+    must not depend on those ends, or on an outlier in them.
     """
     rng, rows = np.random.default_rng(0), trial.rows
     margin = -(-_FAR_ROWS // rows) * rows
@@ -200,7 +205,7 @@ def _shuffled(rows: int) -> Any:
 
 
 def fingerprint(variables: Variables) -> str:
-    """The same for the same values, whichever library and types hold them."""
+    """A hash of the values, which does not depend on the library or the types that hold them."""
     digest = hashlib.sha256()
     for value in variables.values():
         members = value if hasattr(value, "__len__") else vars(value)

@@ -83,13 +83,13 @@ def measure(
             errors = np.zeros_like(values)
             for name, unit in units.items():
                 column, step = sample[name], max(unit, _LEAST_STEP)
-                # Toward the middle, since a spline ends at the extremes.
+                # Step toward the mean, since a spline is not defined beyond the extremes.
                 move = step * column.abs() * np.where(column > column.mean(), -1, 1)
                 once, twice = (
                     np.abs(evaluate(sample | {name: column + times * move}, len(at)) - values)
                     for times in (1, 2)
                 )
-                # Rounding does not blur a jump, such as that of a > 0.5, into a slope.
+                # Count only a change that grows with the step. A jump, as in a > 0.5, does not.
                 errors += np.where(twice > 1.5 * once, once * (unit / step), 0)
         except Exception:  # The term needs all of its rows, so it keeps its variables' rounding.
             return np.array([[max(units.values())], [1.0]])

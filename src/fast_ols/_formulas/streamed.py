@@ -81,7 +81,10 @@ def _merge(parts: Sequence[_Survey]) -> _Survey:
 
 
 def _evaluate(found: Factors, rows: Rows) -> tuple[dict[str, tuple[Factor, Any]], dict[Any, Any]]:
-    """Evaluates into `rows` the factors whose transforms have learned. Others give data."""
+    """Evaluates into `rows` the factors whose transforms have learned.
+
+    Returns those factors, and the input of each transform that has yet to learn.
+    """
     done, wanted = {}, {}
 
     def compute(text: str, _: stateful.Used) -> Value:

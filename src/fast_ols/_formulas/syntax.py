@@ -52,7 +52,7 @@ class Syntax:
                 self.category = name
 
     def may_be_column(self, name: str) -> bool:
-        """Levels and knots are constants, even if there are as many as rows."""
+        """False for a name used only as levels= or knots=, even if it has a value for each row."""
         return name in self._positional
 
     def uses_of(self, name: str | None) -> int:

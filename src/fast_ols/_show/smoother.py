@@ -6,7 +6,7 @@ from .._types import Array
 
 _BINS = 256
 _CURVE_POINTS = 64
-# The share of the points that has a say at each place.
+# The share of the points that each local line is fitted to.
 _SPAN = 0.5
 # Enough rows to place the bins, and for a curve that is steady to a pixel.
 _MOST_ROWS = 200_000

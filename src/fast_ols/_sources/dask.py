@@ -22,7 +22,7 @@ class _Found(NamedTuple):
 
 
 def for_tasks(options: Options) -> Options:
-    """Dask already runs a task on every core that it was given."""
+    """One thread for each task by default, since Dask already runs a task on every core."""
     return replace(options, threads=options.threads or 1)
 
 

@@ -17,7 +17,7 @@ from dask.core import flatten
 from dask.dataframe.dask_expr._expr import Elemwise
 from dask.highlevelgraph import MaterializedLayer
 
-# How the names of the tasks start that give the partitions of a shuffle.
+# Name prefixes of the tasks that produce a shuffle's output partitions.
 _SHUFFLES = (
     "diskshuffle-", "p2pshuffle-", "taskshuffle-", "simpleshuffle-", "hashjoinp2p-",
     "broadcastjoin-",
@@ -49,7 +49,7 @@ def comes_from_frame(collection: Any) -> bool:
 
 
 def join(collections: Sequence[Any], *, optimise: bool) -> Run:
-    """Frames and arrays in one graph. If frames are optimised, it is together."""
+    """Frames and arrays in one graph. With `optimise`, the frames are optimised together."""
     frames = {j: one.expr for j, one in enumerate(collections) if hasattr(one, "map_partitions")}
     tasks: dict[Any, Any] = {}
     if frames:
@@ -106,7 +106,7 @@ class _RowByRow(Elemwise):
     So it stays on the same copy of a shuffle as the frame that its result is assigned to.
     """
 
-    # The frames follow these.
+    # The named operands. The input frames are passed after them, as unnamed operands.
     _parameters = ["function", "meta"]  # noqa: RUF012
 
     @staticmethod

@@ -69,7 +69,7 @@ def _sum_batch(
 
 
 def _as_python(keys: Any) -> list[Any]:
-    """Equal labels must be equal in every batch, whatever the unit of its times."""
+    """The labels as a list. Times keep numpy's types, which compare equal across units."""
     return list(keys) if keys.dtype.kind in "mM" else np.asarray(keys).tolist()
 
 
@@ -82,7 +82,7 @@ def _totals_of(options: Options, count: int, batch: Batch) -> dict[Any, Totals]:
 
 
 def _in_common_columns(totals: dict[Any, Totals], intercept: bool) -> dict[Any, Totals]:
-    """Folds may have met different levels, or the columns in different orders."""
+    """Gives all folds the same columns: they may differ in their levels or in their order."""
     first, *others = (one.layout for one in totals.values())
     if first.variables is None and all(layout == first for layout in others):
         return totals

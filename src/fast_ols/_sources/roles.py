@@ -40,7 +40,8 @@ class Roles:
         return list(dict.fromkeys((*self._x, *self._others)))
 
     def read(self, frame: Any, first_row: int) -> Batch:
-        # A frame with only as many columns as are needed either has those, or fails below.
+        # After the first batch, a frame of exactly the needed width skips the check of its names.
+        # If it lacks a column, `read_columns` raises.
         is_plain = first_row and frame.shape[1] == len(self.names) and not self._labels
         columns = () if is_plain else self._checked_columns(frame)
         data = Data(
@@ -69,7 +70,7 @@ class Roles:
 
 
 def _is_name(value: object) -> bool:
-    """pandas numbers the columns of a file without a header."""
+    """Integers count as names, since pandas numbers the columns of a file without a header."""
     return isinstance(value, str | numbers.Integral) and not isinstance(value, bool)
 
 

@@ -118,7 +118,7 @@ def _in_columns(data: Data, variables: Sequence[Variable], options: Options) -> 
     )
     if own == wanted:
         coded = recoded(data, variables, NO_SLOT, options.missing)
-        # Without its categories, nothing later will choose their levels again.
+        # Drop the categories, so that no later step chooses their levels again.
         return coded._replace(x=coded.x._replace(categories={}))
     # A reader guessed the type of a blank column. If it is not blank, the reads will differ.
     names = column_names(variables)

@@ -63,7 +63,7 @@ def merged(tables: Sequence[SumsTable], argument: str) -> SumsTable:
 
 
 def _joined(keys: Sequence[NDArray[Any]], argument: str) -> NDArray[Any]:
-    """A reader that infers types may give each batch its own."""
+    """Joins the keys of batches, whose types may differ if a reader inferred them."""
     keys = [part for part in keys if len(part)] or keys[:1]
     if len(found := set(map(_sorts, keys))) > 1:
         shown = sorted(" and ".join(sorted(sorts)) for sorts in found)
@@ -79,7 +79,7 @@ def _joined(keys: Sequence[NDArray[Any]], argument: str) -> NDArray[Any]:
 
 
 def _sorts(keys: NDArray[Any]) -> frozenset[str]:
-    """Labels of different sorts never compare equal, though they may mean the same."""
+    """The sorts of label in `keys`, such as "text". Different sorts never compare equal."""
     types = set(map(type, keys)) if keys.dtype == object else {keys.dtype.type}
     return frozenset(
         "text" if issubclass(one, str) else "numbers" if issubclass(one, Number) else one.__name__

@@ -17,7 +17,7 @@ class Covariance(NamedTuple):
     variances: Array  # (k, 1 + p), and NaN where one is zero by construction
     lone_rows: Array  # (m, rank)
     shows_rounding: bool = False  # whether the fit and the pass must be repeated with more care
-    divides_by_room: bool = False
+    divides_by_room: bool = False  # for HC2 and HC3; a row's "room" is 1 - leverage
     is_clustered: bool = False  # by clusters or by times
     row_meat: Array | None = None
     clusters: tuple[int, ...] = ()

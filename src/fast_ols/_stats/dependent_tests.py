@@ -13,7 +13,10 @@ from .terms import Term
 
 
 class Testers:
-    """A test that is the same for every solution is made in the one without dependent columns."""
+    """Chooses the fit in which to make a test.
+
+    A test that is the same for every solution is made in the fit without the dependent columns.
+    """
 
     def __init__(self, fit: Statistics) -> None:
         self._fit, self._status = fit, fit.estimate.solution.status()
@@ -41,7 +44,7 @@ class Testers:
         return self._reduced if holds_all and self._fit.has_errors else None
 
     def of_combinations(self, rows: Array) -> tuple[Statistics, Array] | None:
-        """The fit and the rows that give these, which have a column for each parameter."""
+        """The fit and the matrix that test the combinations in `rows`, or None if none can."""
         fit, estimate = self._fit, self._fit.estimate
         if not fit.has_errors or not rows[:, ~fit.determined].any():
             return fit, rows

@@ -11,12 +11,12 @@ from .._data.inputs import Data
 from .._errors import RankWarning, counted, warn
 from .estimate import Estimate
 
-# Finding one takes as long as standard errors do.
+# A cache, since finding a solution's dependences takes as long as its standard errors.
 _DEPENDENCES: "WeakKeyDictionary[_core.Solution, Any]" = WeakKeyDictionary()
 
 
 def with_dependence(estimate: Estimate, data: Data) -> Estimate:
-    """For a fit of more columns than rows, which cannot find it later."""
+    """Finds the dependences now: a fit of more columns than rows needs the rows for that."""
     if estimate.options.penalised:
         return estimate
     found = _core.find_dependence_in_rows(
@@ -26,7 +26,7 @@ def with_dependence(estimate: Estimate, data: Data) -> Estimate:
 
 
 def undetermined_rows(estimate: Estimate, data: Data) -> NDArray[np.bool_] | None:
-    """None if there are none."""
+    """Marks the rows whose prediction the data do not determine. None if there are none."""
     solution, settings = estimate.solution, estimate.options.settings
     dependence = estimate.dependence
     if dependence is None and solution.rank < solution.features and not solution.absorbed:

@@ -107,7 +107,7 @@ def why_no_test(fit: Statistics, restrictions: int, noun: str = "restriction") -
 
 
 def _freedom(fit: Statistics, involved: Any) -> float:
-    """In a mean of fits, each coefficient has degrees of freedom of its own."""
+    """A test's degrees of freedom. In a mean of fits, the least of the involved coefficients'."""
     if np.ndim(fit.df_parameters) == 0:
         return fit.df_tests
     return float(fit.df_parameters[involved].min())

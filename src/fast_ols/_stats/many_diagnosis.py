@@ -32,7 +32,7 @@ def diagnose_many(fits: ManyEstimates, findings: NDArray[np.uint8], short_remedy
 
 
 def _diagnose_min_obs(findings: NDArray[np.uint8], remedy: str) -> None:
-    """The windows at the start of a group are NaN by request, and so are a few later ones."""
+    """Warns if most windows are below min_obs, not counting those at the start of a group."""
     below = np.count_nonzero(_marked(findings, "below_min_obs"))
     early = np.count_nonzero(_marked(findings, "too_early"))
     if 2 * below > len(findings) - early:

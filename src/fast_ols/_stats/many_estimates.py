@@ -161,7 +161,7 @@ class ManyEstimates:
 
     @lazy
     def _freedom(self) -> Array:
-        """What rss is divided by, with NaN for nothing."""
+        """The degrees of freedom that divide rss, or NaN where there are none."""
         if self.freedoms is not None:
             return self.freedoms[:, 0]
         return np.where(self.df_resid > 0, self.df_resid, np.nan)

@@ -1,7 +1,7 @@
 """Robust and clustered covariances, each as a sum over batches, a merge and a finish.
 
 The core sums the scores and forms the sandwich. Here are the choice of sums and the small-sample
-factors. A new kind of covariance is one more class with the members of `Method`.
+corrections. A new kind of covariance is one more class with the members of `Method`.
 """
 
 from collections.abc import Sequence
@@ -24,19 +24,21 @@ _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 
 
 class Conventions(NamedTuple):
-    corrected: bool = True  # whether there is any small-sample factor
-    nested: int = 0  # absorbed parameters that the clustered factor leaves out
+    corrected: bool = True  # whether to apply any small-sample correction
+    nested: int = 0  # absorbed parameters that the small-sample correction does not count
     smaller_g: bool = False  # whether all terms of a two-way covariance use the smaller G
 
 
 class Reading(NamedTuple):
+    """How the pass that sums the scores is made."""
+
     careful: bool = False  # whether to use every digit, after a covariance that showed rounding
     is_whole: bool = False  # whether there is only one batch
     pairs: SharedPairs = SharedPairs()
 
 
 class Method:
-    """HC0 to HC3, and what the other kinds share with them."""
+    """Computes HC0 to HC3, and is the base class of the other kinds of covariance."""
 
     def __init__(self, fit: Statistics, conventions: Conventions, reading: Reading) -> None:
         self._fit, self._conventions, self._reading = fit, conventions, reading
@@ -89,7 +91,7 @@ class _Sums(NamedTuple):
     tables: list[list[SumsTable]]  # for each clustering, those that wait to be merged
     lone_rows: _core.Meat
     single_pairs: _core.Meat | None  # of the rows that are alone with their pair of labels
-    by_row: _core.Meat | None  # HC0's, to judge a small variance by
+    by_row: _core.Meat | None  # HC0's meat, against which a small variance is judged
     centres: Array
     is_extended: bool
     names: tuple[str | None, ...]

@@ -51,7 +51,7 @@ def marks_of(is_whole: bool, batch: Batch) -> list[Marks]:
         return []
     first, second = batch.clusters
     if is_whole and 2 * len(first.keys) * len(second.keys) <= first.rows:
-        return []  # Hardly a pair can have just one row.
+        return []  # Pairs average two rows or more, so treat all as shared.
     return [_at_most_twice(_core.mark_pairs(*_described(batch, is_whole)))]
 
 

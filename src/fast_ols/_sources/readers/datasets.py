@@ -27,8 +27,8 @@ class _Dataset(Reader):
         find_columns(names, dataset.schema.names)
         with ExitStack() as restore:
             if isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
-                # pre_buffer keeps all that was read of a file. Other options would lose the
-                # dataset's decryption keys, even a copy of its own, so those change for this pass.
+                # pre_buffer keeps all that was read of a file. It is turned off in place for this
+                # pass, since new options, even a copy, would lose the dataset's decryption keys.
                 options = dataset.format.default_fragment_scan_options
                 restore.callback(setattr, options, "pre_buffer", options.pre_buffer)
                 options.pre_buffer = False
