@@ -74,7 +74,8 @@ py::tuple fit_and_test(const std::vector<Sample>& samples, const std::vector<Sam
   }
   std::vector<Penalty> penalties(ridge.size());
   for (Index i = 0; i < ridge.size(); ++i) penalties[i] = {ridge.data()[i], lasso.data()[i]};
-  Dense<double> coefficients({count, points, k, p + 1}), errors({std::ssize(tests), points, k});
+  Dense<double> coefficients({count, points, k, p + 1}),
+      errors({Index{std::ssize(tests)}, points, k});
   const View all{coefficients.mutable_data(), nullptr, p + 1, count * points * k, p + 1};
   double* const roots = errors.mutable_data();
   released(settings.threads, [&](Workers& workers) {

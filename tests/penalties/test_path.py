@@ -248,3 +248,20 @@ def test_a_lasso_path_of_many_sparse_columns_forms_no_large_sums(rng):
     assert not path.coef[:, used:].any()
     assert_allclose(path.coef[:, :used], narrow.coef)
     assert_allclose(path.cv_error, narrow.cv_error)
+
+
+def test_bad_labels_are_called_folds_in_every_kind_of_data(rng):
+    data = pd.DataFrame(rng.normal(size=(6, 2)), columns=["a", "y"])
+    data["k"] = [0, 1, np.nan, 0, 1, 0]
+    parts = dd.from_pandas(data, 2)
+    for given, folds in [
+        ((data[["a"]], data.y), data.k),
+        ((parts[["a"]], parts.y), parts.k),
+        (("y ~ a", data), "k"),
+        (("y ~ a", parts), "k"),
+        (([data], "y"), "k"),
+    ]:
+        with pytest.raises(ValueError, match="folds has a missing label"):
+            fit_path(*given, lasso=1, folds=folds)
+        with pytest.raises(ValueError, match=r"folds (has|names) 2 columns"):
+            fit_path(*given, lasso=1, folds=[folds, folds], missing="drop")

@@ -10,8 +10,7 @@ import numpy as np
 
 from .. import _core
 from .._data.batch import Batch
-from .._data.inputs import Data, Layout, check_aligned, has_dask, read
-from .._data.labels import lacking_rows, read_labels
+from .._data.inputs import Layout, has_dask, read
 from .._errors import require, warn
 from .._formulas.design import FormulaDesign
 from .._options import Options, check_integer
@@ -84,7 +83,7 @@ def fit_path(
 
         origin = sys._getframe(1) if context is None else context
         found = read_formula(
-            X, y, options, origin, weights=weights, progress=progress, cluster=labels
+            X, y, options, origin, weights=weights, progress=progress, folds=labels
         )
         if found.absorbs or found.instruments:
             raise ValueError(
@@ -93,27 +92,18 @@ def fit_path(
             )
         source, options, design = found.source, found.options, found.design
     elif is_stream:
-        source = stream_rows(X, x, y, weights, missing, progress, cluster=labels)
+        source = stream_rows(X, x, y, weights, missing, progress, folds=labels)
     elif has_dask(X, y, weights, labels):
         from .._sources.dask import DaskSource
 
-        source = DaskSource(missing, X=X, y=y, weights=weights, cluster=labels)
+        source = DaskSource(missing, X=X, y=y, weights=weights, folds=labels)
     else:
-        source = InMemory(_batch(read(X, y, weights), labels, missing))
+        source = InMemory(Batch.of(read(X, y, weights), missing, folds=labels))
     return _path(source, options, grid, int(folds) if labels is None else 0, design)
 
 
 def _is_names(y: Any) -> bool:
     return isinstance(y, str) or (isinstance(y, list | tuple) and bool(y) and isinstance(y[0], str))
-
-
-def _batch(data: Data, labels: Any, missing: Missing) -> Batch:
-    if labels is None:
-        return Batch(data)
-    columns = read_labels(labels, "folds", 0, missing)
-    for column in columns:
-        check_aligned({**data.named(), "folds": column})
-    return Batch(data.without(lacking_rows(columns)), clusters=columns)
 
 
 def _path(

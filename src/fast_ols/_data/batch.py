@@ -26,9 +26,10 @@ class Batch(NamedTuple):
         cluster: Any = None,
         times: Any = None,
         absorb: Any = None,
+        folds: Any = None,
     ) -> "Batch":
         """Reads the columns of labels, in any form that `fit` takes."""
-        if cluster is None and times is None and absorb is None:
+        if cluster is times is absorb is folds is None:
             return cls(data, first_row)
 
         def columns(value: Any, argument: str, most: int) -> list[Labels]:
@@ -44,7 +45,8 @@ class Batch(NamedTuple):
                 check_aligned({**data.named(), argument: labels})
             return found
 
-        clusters, periods = columns(cluster, "cluster", 2), columns(times, "times", 1)
+        clusters = columns(cluster, "cluster", 2) or columns(folds, "folds", 1)
+        periods = columns(times, "times", 1)
         factors = [] if absorb is None else read_factors(absorb, data, missing, first_row)
         data = data.without(lacking_rows([*clusters, *periods, *factors]))
         return cls(data, first_row, clusters, periods[0] if periods else None, factors)

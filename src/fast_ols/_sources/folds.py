@@ -59,9 +59,7 @@ def _sum_batch(
                 f"folds={count:,} would leave a fold empty: X has only {batch.data.rows:,} rows."
             )
         return dict(enumerate(sum_folds(count, None, first_row)))
-    if len(batch.clusters) != 1:
-        raise ValueError(f"folds has {len(batch.clusters)} columns of labels, but must have one.")
-    labels = batch.clusters[0]
+    (labels,) = batch.clusters
     # A row that lacks a label has the code 0 and a missing value.
     keys = _as_python(labels.keys) or [_UNLABELLED]
     samples = sum_folds(len(keys), labels.codes, first_row)
