@@ -21,7 +21,7 @@ from .._stats.estimate import Estimate
 from .._types import Codes
 from .rows import Rows, Solved, changed, require_repeatable
 
-# Sums by level, each with the places of its levels among all, or with none if it has them all.
+# Sums by level, each with its levels' places in the full list. No places means every level.
 _Sums: TypeAlias = list[tuple[_core.LevelSums, list[Codes]]]
 
 
@@ -98,7 +98,7 @@ class _Levels(NamedTuple):
 def _merge_sums(sizes: list[int], parts: Sequence[_Sums]) -> _Sums:
     found = [one for part in parts for one in part]
     held = sum(sum(map(len, places)) if places else sum(sizes) for _, places in found)
-    # Adding to sums of all the levels at every batch would take batches × levels.
+    # Merging at every batch would take time in proportion to batches × levels.
     return [(_core.LevelSums.total(found, sizes), [])] if held > 2 * sum(sizes) else found
 
 

@@ -44,7 +44,7 @@ def new_axes(rows: int, columns: int, width: float, height: float) -> "list[Axes
 
 
 def figure_of(axes: "Axes") -> "Figure":
-    # That of a subfigure is the whole figure, which is also its own.
+    # axes.figure may be a subfigure. Its own .figure is the whole figure in either case.
     return axes.figure.figure
 
 

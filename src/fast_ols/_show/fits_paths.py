@@ -16,14 +16,15 @@ QUANTILES = (0.5, 0.25, 0.75, 0.05, 0.95)
 _STRETCHES = 2000
 # The quantiles across a panel's groups are taken at no more times than this.
 _MOST_SECTIONS = 500
-# A line breaks at a step that is this many times the usual one, which spares a long weekend,
+# A line breaks at a step of more than this many times the median. A long weekend is shorter.
 _GAP_STEPS = 6
-# or this many times, if so large a share of the steps are no longer than that, as months' are,
+# This lower multiple applies if _EVEN_SHARE of the steps are within it, as for monthly data.
 _EVEN_GAP_STEPS = 1.5
 _EVEN_SHARE = 0.9
-# unless it is too short to see as a share of the whole axis.
+# A step shorter than this share of the axis never breaks the line: it would be too small to see.
 _GAP_SHARE = 0.01
-# The vertical axis is fitted to windows with this share of the usual rows, and so many to spare.
+# The vertical axis is scaled to the windows that have at least this share of the median residual
+# degrees of freedom, and at least this many (or the median, if that is less).
 _SETTLED_SHARE = 0.1
 _SETTLED_FREEDOM = 8
 

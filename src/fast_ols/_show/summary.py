@@ -113,7 +113,7 @@ def _facts(fit: Statistics, target: int) -> list[tuple[str, str]]:
     options = fit.estimate.options
     facts = [("Observations", wording.count(fit.n_obs))]
     if options.penalised:
-        # The penalty leaves no whole number of degrees of freedom to base the others on.
+        # A penalised fit has no whole number of degrees of freedom, which the other facts need.
         penalties = {"Ridge": options.ridge, "Lasso": options.lasso}
         facts += [(name, f"{float(value):.6g}") for name, value in penalties.items() if value]
         if options.selects:

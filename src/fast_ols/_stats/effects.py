@@ -31,7 +31,7 @@ class Absorbed:
     # For each pair of factors that is not connected: the two, and the component of each level.
     components: list[tuple[int, int, Codes, Codes]]
     singletons: int
-    nested: int  # the parameters that the clustered factor leaves out
+    nested: int  # the parameters that the small-sample correction for clusters does not count
     within_r2: Array
 
     def state(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from .statistics import Statistics
 
 
 def joint_test(fit: Statistics, first: int) -> IVTest:
-    """That the independent features from `first` on have no effect. It is for each target."""
+    """Tests, for each target, that the independent features from `first` on have no effect."""
     solution = fit.estimate.solution
     tested = first + np.flatnonzero(solution.status()[first:] == Status.DETERMINED)
     if not len(tested):
@@ -36,7 +36,7 @@ def overidentification_test(
     exogenous = len(regressors) - first_stage.estimate.solution.targets
     if df == 0 or not validity.has_errors:
         return _untestable(solution.targets, None)
-    # The residuals along each direction of the instruments that the exogenous columns leave.
+    # The residuals' coordinates along the instruments, with the exogenous columns projected out.
     included = solution.status()[:exogenous] == Status.DETERMINED
     skipped = np.count_nonzero(included) + validity.estimate.options.intercept
     gaps = validity.basis.fitted_coordinates()[skipped:]
@@ -46,7 +46,8 @@ def overidentification_test(
             return chi_squared_test(
                 validity.n_obs * explained / (explained + solution.scaled_rss()), df
             )
-    # The second step is free along the fitted endogenous columns, so J lies in what they leave.
+    # GMM's second step can zero the moments along the fitted endogenous columns, so J is the Wald
+    # form of the other directions.
     is_independent = regressors[exogenous:] <= Status.UNDETERMINED
     fitted = first_stage.basis.fitted_coordinates()[skipped:, is_independent]
     fitted = fitted / np.maximum(np.abs(fitted).max(axis=0), np.finfo(float).tiny)

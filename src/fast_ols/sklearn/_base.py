@@ -41,7 +41,8 @@ class Linear:
         x = read_features(self, X, reset=False)
         fit, coef = getattr(self, "result_", None), self.coef_
         coef = coef.toarray() if issparse(coef) else np.asarray(coef)  # type: ignore[attr-defined]
-        # The fit reads in place and keeps the digits of offset columns, but coef_ may be edited.
+        # Prefer the fit, which reads X in place and keeps the digits of offset columns. It cannot
+        # be used if the user has edited coef_.
         if fit is None or not self._matches(fit):
             values = check_array(X, accept_sparse="csr", dtype=np.float64)
             return np.asarray(values @ coef.T + self.intercept_)

@@ -119,7 +119,7 @@ class _Single(Linear):
 
 
 def _solve_totals(totals: Totals, data: Data | None, options: Options) -> Estimate:
-    """If all the rows are at hand, they give a close fit's rss the digits that its sums lack."""
+    """Solves from the sums. If `data` has all the rows, an rss that lost digits is recomputed."""
     estimate = estimate_totals(totals, options)
     solution = estimate.solution
     if data is None or not solution.rss_needs_rows():

@@ -14,7 +14,8 @@ def singular_values(fit: Statistics) -> Array:
     if solution.through_rows:
         squares = np.linalg.eigvalsh(factor)
         if not np.isnan(stand_in):
-            # A fit from format version 1 counted the zero in that mean.
+            # One eigenvalue stands in for the zero that centring leaves. In a fit from format
+            # version 1 it is smaller by n / (n + 1), so look for either value.
             candidates = [stand_in, stand_in * len(squares) / (len(squares) + 1)]
             squares[np.abs(np.subtract.outer(squares, candidates)).min(axis=1).argmin()] = 0
         values = np.sqrt(np.sort(np.maximum(squares, 0))[::-1])

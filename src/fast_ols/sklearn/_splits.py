@@ -29,11 +29,11 @@ def split(
     *,
     has_lasso: bool,
 ) -> Splits:
-    """Splits that share out the rows take one pass. Others take one over each side of each."""
+    """Splits that partition the rows take one pass. Others take one per training and test set."""
     splitter, n = check_cv(cv), data.rows
     sample = partial(_sample, data, options, _core.is_wide(*data.blocks, has_lasso))
     if type(splitter) is KFold and not splitter.shuffle and splitter.n_splits <= n:
-        # Listing the rows would take longer than the fit. The first folds take the odd rows.
+        # Listing the rows would take longer than the fit. The first folds take the remainder.
         size, odd = divmod(n, splitter.n_splits)
         edges = [size * fold + min(fold, odd) for fold in range(splitter.n_splits + 1)]
         folds = [sample(ends) for ends in pairwise(edges)]
