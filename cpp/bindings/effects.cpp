@@ -187,7 +187,7 @@ void register_graph(py::module_& module) {
       });
 }
 
-void register_columns(py::module_& module) {
+void register_effect_columns(py::module_& module) {
   py::class_<LevelSums>(module, "LevelSums")
       .def_static("total", total_sums)
       .def(py::pickle(
@@ -249,6 +249,12 @@ void register_columns(py::module_& module) {
            py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>());
 }
 
+py::list to_vectors(const std::vector<Matrix>& columns) {
+  py::list arrays;
+  for (const Matrix& column : columns) arrays.append(to_array(column).attr("ravel")());
+  return arrays;
+}
+
 void register_absorption(py::module_& module) {
   using A = const Absorption&;
   py::class_<Absorption>(module, "Absorption")
@@ -272,6 +278,21 @@ void register_absorption(py::module_& module) {
            [](A self, const Solution& solution, const std::vector<Index>& columns) {
              check_places(self, solution, columns);
              return self.suits(solution, columns);
+           })
+      .def("dependence",
+           [](A self, const Solution& solution, const std::vector<Index>& columns,
+              const Settings& settings) -> py::tuple {
+             check_places(self, solution, columns);
+             const Absorption::Dependence found = released(settings.threads, [&](Workers& workers) {
+               return self.dependence(solution, columns, workers);
+             });
+             if (found.columns.empty()) return py::make_tuple(py::none(), py::list());
+             return py::make_tuple(to_exact_array(found.columns), to_vectors(found.effects));
+           })
+      .def("null_effects",
+           [](Absorption& self, const Settings& settings) {
+             return to_vectors(released(
+                 settings.threads, [&](Workers& workers) { return self.null_effects(workers); }));
            })
       .def("with_effects", [](A self, const Solution& solution, const std::vector<Index>& columns,
                               Index parameters) {
@@ -379,7 +400,7 @@ void register_instruments(py::module_& module) {
 
 void register_effects(py::module_& module) {
   register_graph(module);
-  register_columns(module);
+  register_effect_columns(module);
   register_absorption(module);
   register_instruments(module);
   module.def("predict_with_effects", predict_levels);

@@ -58,17 +58,22 @@ void register_solution_views(py::module_& module) {
       return find_dependence(table, solution, settings.reading.missing, workers);
     }));
   });
-  module.def("undetermined_rows", [](S solution, py::handle saved, py::handle x,
-                                     const Settings& settings) {
-    const Table table = to_table(x, py::none(), py::none());
-    check_columns(table, solution);
-    const Matrix dependence = from_exact_array(saved, 1 + solution.features(), 2);
-    return to_array(released(settings.threads,
-                             [&](Workers& workers) {
-                               return undetermined_rows(table, solution, dependence, workers);
-                             }))
-        .attr("view")("?");
-  });
+  module.def("undetermined_rows",
+             [](S solution, py::handle saved, py::handle x,
+                const py::array_t<double, py::array::c_style>& offsets, const Settings& settings) {
+               const Table table = to_table(x, py::none(), py::none());
+               if (offsets.size() && offsets.size() != table.rows())
+                 throw py::value_error("each row needs one offset");
+               const double* added = offsets.size() ? offsets.data() : nullptr;
+               check_columns(table, solution);
+               const Matrix dependence = from_exact_array(saved, 1 + solution.features(), 2);
+               return to_array(released(settings.threads,
+                                        [&](Workers& workers) {
+                                          return undetermined_rows(table, solution, dependence,
+                                                                   added, workers);
+                                        }))
+                   .attr("view")("?");
+             });
 }
 
 }  // namespace

@@ -192,11 +192,9 @@ def test_refusals(rng):
         fit_iv(X, y, E, Z)
 
 
-def test_mroz(data_dir):
-    """Mroz (1987), as in Wooldridge's example 15.5."""
-    if not (path := data_dir / "real" / "mroz.csv").exists():
-        pytest.skip("the folder of public data has no real/mroz.csv")
-    data = pd.read_csv(path)
+def test_mroz():
+    """Mroz (1987), as in Wooldridge's example 15.5. This copy of the data has fewer digits."""
+    data = pytest.importorskip("linearmodels.datasets.mroz").load()
     columns = (
         data[["exper", "expersq"]],
         data["lwage"],
@@ -208,8 +206,19 @@ def test_mroz(data_dir):
         "HC1": [49.5266, 2.55166, 0.443461],
     }.items():
         first, *others = fit_iv(*columns, missing="drop", cov=cov).iv_tests()
-        assert_allclose([test.statistic for test in (first["educ"], *others)], expected, rtol=3e-6)
+        assert_allclose([test.statistic for test in (first["educ"], *others)], expected, rtol=1e-5)
     fit = fit_iv(*columns, missing="drop")
-    assert_allclose(
-        [fit.coef[-1], fit.stderr[-1]], [0.0613966287, 0.0314366956], rtol=0, atol=1e-10
-    )
+    assert_allclose([fit.coef[-1], fit.stderr[-1]], [0.0613966287, 0.0314366956], rtol=0, atol=5e-9)
+
+
+def test_j_needs_more_clusters_than_spare_instruments():
+    X, y, E, Z, _ = draw(np.random.default_rng(0))
+    for clusters in (2, 3):
+        test = fit_iv(X, y, E[:, 0], Z, cluster=np.arange(50) % clusters).iv_tests()[2]
+        assert (test.df, np.isnan(test.statistic)) == (2, clusters == 2)
+
+
+def test_an_instrument_that_is_a_predictor():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=["y", "x", "e"])
+    with pytest.raises(ValueError, match="among the exogenous predictors"):
+        fast_ols.fit_formula("y ~ x + [e ~ x]", data)

@@ -104,3 +104,18 @@ def test_a_solve_that_cannot_converge_raises(rng):
     weights = 10 ** rng.uniform(-100, 0, len(y))
     with pytest.raises(RuntimeError, match="not converged"):
         fast_ols.fit(x[:4000], y[:4000], absorb=factors[:4000], weights=weights[:4000])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_many_factors_with_very_uneven_weights(seed):
+    """Rounding leads conjugate gradients into the null space, which they must come back from."""
+    rng = np.random.default_rng(seed)
+    base, steps = rng.integers(35, size=200), np.arange(200)
+    near = base + (rng.random((2, 200)) < 0.05)
+    factors = np.tile(np.column_stack([base, *near, steps // 6, (steps + 3) // 7]), (2, 1))
+    weights = rng.lognormal(0, 6, 400)
+    X = rng.normal(size=(400, 2))
+    explained = rng.normal(size=(40, 5))[factors, np.arange(5)].sum(axis=1)
+    plain = fast_ols.fit(X[:, :1], X[:, 1], absorb=factors, weights=weights)
+    shifted = fast_ols.fit(X[:, :1], X[:, 1] + explained, absorb=factors, weights=weights)
+    assert_allclose([*shifted.coef, shifted.rss], [*plain.coef, plain.rss], rtol=1e-9)

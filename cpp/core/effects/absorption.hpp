@@ -41,6 +41,19 @@ class Absorption {
   WholeFit with_effects(Solution solution, const std::vector<Index>& columns,
                         Index parameters) const;
 
+  // What a new row must keep for the data to determine its prediction. As in
+  // inference/estimable.hpp, each is one random combination of all the dependences of its kind.
+  struct Dependence {
+    Matrix columns;               // as from `find_dependence`
+    std::vector<Matrix> effects;  // for each factor: what each level adds to a row's gap
+  };
+  // Among the features and the effects. It is empty if no feature is dependent.
+  Dependence dependence(const Solution& solution, const std::vector<Index>& columns,
+                        Workers& workers) const;
+  // Among the effects alone, in units of the gap that a determined row may have. It is empty for up
+  // to two factors, whose components say it all.
+  std::vector<Matrix> null_effects(Workers& workers);
+
  private:
   // Weighted root mean squares.
   struct Column {

@@ -64,6 +64,13 @@ class LevelSolver::Block {
     }
   }
 
+  // For the first column, if its sums are zero.
+  void start_at_random(double size) {
+    const Matrix start = random_start(std::ssize(x_), 1);
+    for (Index i = 0; i < start.rows; ++i) x_[i].set(0, size * start(i));
+    side_.resize(x_.size());
+  }
+
   // Goes on from the last solution. Returns whether it has converged.
   bool iterate(Workers& workers) {
     const ReducedSystem& system = solver_.system_;
@@ -244,6 +251,23 @@ void LevelSolver::measure_rounding() {
   rounding_ = kRoundoff * std::sqrt(sum / total);
 }
 
+template <class L>
+void LevelSolver::converge(std::vector<Block<L>>& blocks, Workers& workers) {
+  const Index count = std::ssize(blocks);
+  // Threads take whole blocks if there are enough, and else share each product.
+  const bool apart = workers.slots(count + 1) <= count;
+  while (true) {
+    std::atomic<bool> converged = true;
+    const auto iterate = [&](Index block, int) {
+      if (!blocks[block].iterate(workers)) converged = false;
+    };
+    if (apart) workers.for_each(count, iterate);
+    for (Index block = 0; !apart && block < count; ++block) iterate(block, 0);
+    if (converged || !can_strengthen()) break;
+    strengthen(workers);
+  }
+}
+
 std::vector<LevelSolver::Outcome> LevelSolver::solve(const LevelTable& sums,
                                                      const std::vector<double>& sizes,
                                                      Workers& workers) {
@@ -252,21 +276,22 @@ std::vector<LevelSolver::Outcome> LevelSolver::solve(const LevelTable& sums,
     std::vector<Block<L>> blocks;
     for (Index block = 0; block < sums.blocks(); ++block)
       blocks.emplace_back(*this, sums, block, sizes);
-    // Threads take whole blocks if there are enough, and else share each product.
-    const bool apart = workers.slots(sums.blocks() + 1) <= sums.blocks();
-    while (true) {
-      std::atomic<bool> converged = true;
-      const auto iterate = [&](Index block, int) {
-        if (!blocks[block].iterate(workers)) converged = false;
-      };
-      if (apart) workers.for_each(sums.blocks(), iterate);
-      for (Index block = 0; !apart && block < sums.blocks(); ++block) iterate(block, 0);
-      if (converged || !can_strengthen()) break;
-      strengthen(workers);
-    }
+    converge(blocks, workers);
     workers.for_each(sums.blocks(), [&](Index block, int) { blocks[block].finish(outcomes); });
   });
   return outcomes;
+}
+
+// With sums of zero, the solve takes from its start all that the rows determine.
+LevelTable LevelSolver::null_effects(Workers& workers) {
+  const LevelTable effects(graph_.factors().sizes(), 1, Digits::float64, workers);
+  std::vector<Block<Lanes<2>>> blocks;
+  blocks.emplace_back(*this, effects, 0, std::vector<double>(2, 1));
+  blocks[0].start_at_random(1 / std::sqrt(graph_.total_weight()));
+  converge(blocks, workers);
+  std::vector<Outcome> outcome(1);
+  blocks[0].finish(outcome);
+  return effects;
 }
 
 }  // namespace fast_ols

@@ -24,6 +24,9 @@ class LevelSolver {
   std::vector<Outcome> solve(const LevelTable& sums, const std::vector<double>& sizes,
                              Workers& workers);
 
+  // Random effects, in one column, that add up to nothing in every row.
+  LevelTable null_effects(Workers& workers);
+
  private:
   enum class Stage { diagonal, single_factors, pairs, thorough };
   struct PairTerm {
@@ -33,6 +36,8 @@ class LevelSolver {
   template <class L>
   class Block;
 
+  template <class L>
+  void converge(std::vector<Block<L>>& blocks, Workers& workers);
   bool can_strengthen() const;
   void strengthen(Workers& workers);
   void measure_rounding();

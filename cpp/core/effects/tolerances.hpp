@@ -28,6 +28,10 @@ constexpr double kSettledError = 1e-22;
 // so when the squared residual has fallen below the first, and then grown by the second.
 constexpr double kStalledSquare = 1e-22, kStalledGrowth = 1e6;
 
+// Random effects that cancel in the fitted rows cancel in a determined one to this share of their
+// size, beyond what the fitted rows leave. A row may miss by so many times both.
+constexpr double kNullEffectsTolerance = 1e-10, kNullEffectsMargin = 8;
+
 // Sums about a centre this many standard deviations from the mean are taken again.
 constexpr double kFarthestCentre = 100;
 

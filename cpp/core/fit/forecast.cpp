@@ -10,6 +10,9 @@ constexpr double kLargestShare = 1.0 / 32;
 constexpr double kLeastWork = 1 << 29;
 // The estimated norm of the inverse for uncorrelated columns, with room for chance.
 constexpr double kUncorrelated = 2, kChance = 1.3;
+// A sample understates the inverse norm of columns with a common factor, and a float32 pass that
+// fails costs more than it could gain. So it needs a mean square correlation below this.
+constexpr double kMostSingleCorrelation = 0.04;
 
 // How much chance alone enlarges the inverse of XᵀX, for so few rows (Marchenko and Pastur).
 double crowding(Index rows, Index columns) {
@@ -70,7 +73,8 @@ Precision forecast_precision(const Problem& problem, const Plan& plan, Workers& 
     const auto holds = [&](Precision precision, double factor) {
       return noise_of(precision, p) * amplification * factor <= problem.tolerance_of(precision);
     };
-    if (plan.precision == Precision::float32 && holds(Precision::float32, 1))
+    const bool has_common_factor = outlook.mean_square_correlation > kMostSingleCorrelation;
+    if (plan.precision == Precision::float32 && !has_common_factor && holds(Precision::float32, 1))
       return Precision::float32;
     return holds(Precision::float64, growth) ? Precision::float64 : Precision::extended;
   };

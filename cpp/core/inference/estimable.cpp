@@ -21,7 +21,8 @@ Matrix random_factors(Index count) {
 
 }  // namespace
 
-Matrix find_dependence(const Solution& solution, Workers& workers) {
+Matrix find_dependence(const Solution& solution, Workers& workers,
+                       const std::vector<double>& least_sizes) {
   const Index p = solution.features();
   if (solution.through_rows || solution.gram.rows != p ||
       std::ranges::none_of(solution.status, is_dependent))
@@ -30,6 +31,7 @@ Matrix find_dependence(const Solution& solution, Workers& workers) {
   const View vector = result.block(1, 0, p, 1), sizes = result.block(1, 1, p, 1);
   for (Index j = 0; j < p; ++j) {
     sizes(j) = std::sqrt(std::max(0.0, solution.gram(j, j)) / solution.weight);
+    if (!least_sizes.empty()) sizes(j) = std::max(sizes(j), least_sizes[j]);
     if (solution.status[j] == Status::dependent) vector(j) = factors(j) / sizes(j);
   }
   // Takes off the regression on the independent columns. A second step makes up for float64.
@@ -106,7 +108,8 @@ Matrix find_dependence(const Table& table, const Solution& solution, Missing mis
 }
 
 std::vector<std::uint8_t> undetermined_rows(const Table& table, const Solution& solution,
-                                            const View& dependence, Workers& workers) {
+                                            const View& dependence, const double* offsets,
+                                            Workers& workers) {
   const Index p = solution.features();
   const Split split = split_for(table, solution);
   const Matrix combination = split.lift(dependence.column_range(0, 1), solution.scaling);
@@ -130,6 +133,7 @@ std::vector<std::uint8_t> undetermined_rows(const Table& table, const Solution& 
       reader.read(rows);
       reader.multiply_by(combination, gaps.row_range(0, reader.leading().rows));
       for (Index i = 0; i < rows.count; ++i) {
+        if (offsets) gaps(i) += offsets[rows[i]];
         if (!(std::abs(gaps(i)) > allowed)) continue;
         double own = allowed;
         for (Index j = 1; j < split.leading(); ++j)

@@ -1,6 +1,7 @@
 """Drives the core's search for absorbed effects over any rows, and fits what the effects leave."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -66,10 +67,6 @@ class _Levels(NamedTuple):
             return data.weights
         x, _, weights = data.blocks
         return Columns(_core.WeightsInUse(x, weights, factors, self.in_use), data.rows, 1, True)
-
-    def without_singletons(self, factors: _core.Factors | None, batch: Batch) -> Batch:
-        weights = self.weights(batch.data, factors or self.locate(batch)[0])
-        return batch._replace(data=batch.data._replace(weights=weights))
 
     def less_effects(
         self, effects: _core.ColumnEffects, factors: _core.Factors | None, batch: Batch
@@ -140,15 +137,14 @@ class Absorber:
                     return solved._replace(estimate=self._with_effects(solved))
             self._improve(rows, options)
 
-    def with_dependence(self, estimate: Estimate, rows: Rows) -> Estimate:
-        """Adds the dependences that hold without the effects, as an empty cell of a table does."""
-        options, factors = estimate.options, self._factors if isinstance(rows, InMemory) else None
-        in_use = changed(rows, partial(self._levels.without_singletons, factors), options)
-        stored = self._solve(in_use, options).estimate.solution
-        # Both fits are centred on the same means.
-        if not np.array_equal(stored.exponents(), estimate.solution.exponents()):
-            return estimate
-        return estimate._replace(dependence=_core.find_dependence(stored, options.settings))
+    def with_dependences(self, estimate: Estimate, solved: Solved) -> Estimate:
+        """Adds what a new row must keep for the data to determine its prediction."""
+        assert estimate.absorbed is not None
+        settings = estimate.options.settings
+        dependence, offsets = self._absorption.dependence(*solved.solutions[0], settings)
+        null_effects = self._absorption.null_effects(settings)
+        effects = replace(estimate.absorbed, offsets=offsets, null_effects=null_effects)
+        return estimate._replace(absorbed=effects, dependence=dependence)
 
     def _improve(self, rows: Rows, options: Options) -> None:
         effects, levels = self._absorption.column_effects(), self._levels

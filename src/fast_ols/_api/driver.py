@@ -64,8 +64,8 @@ def estimate_rows(
             )
         estimate = estimate._replace(covariance=covariance)
         robust.warn_of_gaps(Statistics(estimate))
-    if absorber and is_coded and fit.dependent:
-        estimate = absorber.with_dependence(estimate, rows)
+    if absorber:
+        estimate = absorber.with_dependences(estimate, solved)
     return solved.complete(estimate)
 
 

@@ -61,7 +61,7 @@ def fit(
         missing: "raise", or "drop" to leave out rows with a NaN, null or masked value.
         collinear: For dependent columns: "min_norm", "drop" to give the later ones 0, or "raise".
         precision: "auto", "extended" for the most digits, or "mixed" for speed on wide data.
-        threads: By default, as many as CPU affinity, OMP_NUM_THREADS and threadpoolctl allow.
+        threads: By default, what affinity, a CPU quota, OMP_NUM_THREADS and threadpoolctl allow.
     """
     is_plain = cov is cluster is absorb is None
     # Even a cached look-up of the options would take a quarter of a small fit's time.

@@ -37,6 +37,11 @@ def check_options(options: Options) -> Options:
 
 
 def solve(exogenous: int, instruments: int, rows: Rows, options: Options) -> Solved:
+    if not instruments:
+        raise ValueError(
+            "There are too few independent instruments: each is among the exogenous predictors "
+            "already. Each endogenous column needs an instrument that is not a predictor."
+        )
     in_memory = isinstance(rows, InMemory)
     totals = Totals.of(rows.batch.data, options) if isinstance(rows, InMemory) else rows.totals
     moments, layout = totals.moments, totals.layout

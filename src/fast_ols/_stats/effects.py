@@ -1,5 +1,6 @@
 """What a fit keeps of its absorbed effects."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
@@ -21,6 +22,12 @@ class Effects(NamedTuple):
     values: Array
 
 
+class RowLevels(NamedTuple):
+    factors: _core.Factors
+    known: NDArray[np.bool_]  # whether the data determine the joint effect of each row's levels
+    offsets: Array | None  # the sum of its levels' `Absorbed.offsets`, or NaN if it is not known
+
+
 @dataclass(frozen=True)
 class Absorbed:
     names: tuple[str, ...]
@@ -33,6 +40,10 @@ class Absorbed:
     singletons: int
     nested: int  # the parameters that the small-sample correction for clusters does not count
     within_r2: Array
+    # For each factor, or for none: what each level adds to a row's gap from `Estimate.dependence`,
+    offsets: Sequence[Array] = ()
+    # and effects that add up to at most 1 in a row whose joint effect is determined.
+    null_effects: Sequence[Array] = ()
 
     def state(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -57,8 +68,7 @@ class Absorbed:
     def _indexes(self) -> list[LevelIndex]:
         return list(map(LevelIndex, self.names, self.levels))
 
-    def find(self, factors: list[Labels]) -> tuple[_core.Factors, NDArray[np.bool_]]:
-        """Each row's level of each factor, and whether the data determine their joint effect."""
+    def find(self, factors: list[Labels]) -> RowLevels:
         factors = match_factors(factors, self.names)
         codes, known = [], np.ones(factors[0].rows, bool)
         for factor, index, in_use in zip(factors, self._indexes, self.in_use, strict=True):
@@ -70,5 +80,18 @@ class Absorbed:
                 known &= ~factor.lacking
         for first, second, of_first, of_second in self.components:
             known &= of_first[codes[first]] == of_second[codes[second]]
+        if self.null_effects:
+            known &= np.abs(_added_up(self.null_effects, codes)) <= 1
         sizes = list(map(len, self.levels))
-        return _core.Factors([np.maximum(own, 0) for own in codes], sizes), known
+        return RowLevels(
+            _core.Factors([np.maximum(own, 0) for own in codes], sizes),
+            known,
+            np.where(known, _added_up(self.offsets, codes), np.nan) if self.offsets else None,
+        )
+
+
+def _added_up(values: Sequence[Array], codes: list[Codes]) -> Array:
+    total: Array = values[0][codes[0]]
+    for own, places in zip(values[1:], codes[1:], strict=True):
+        total += own[places]
+    return total

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._data.inputs import Data
 from .._errors import RankWarning, counted, warn
+from .._types import Array
 from .estimate import Estimate
 
 # A cache, since finding a solution's dependences takes as long as its standard errors.
@@ -25,8 +26,13 @@ def with_dependence(estimate: Estimate, data: Data) -> Estimate:
     return estimate._replace(dependence=found)
 
 
-def undetermined_rows(estimate: Estimate, data: Data) -> NDArray[np.bool_] | None:
-    """Marks the rows whose prediction the data do not determine. None if there are none."""
+def undetermined_rows(
+    estimate: Estimate, data: Data, offsets: Array | None = None
+) -> NDArray[np.bool_] | None:
+    """Marks the rows whose prediction the data do not determine. None if there are none.
+
+    `offsets` are those of the rows' absorbed levels.
+    """
     solution, settings = estimate.solution, estimate.options.settings
     dependence = estimate.dependence
     if dependence is None and solution.rank < solution.features and not solution.absorbed:
@@ -35,7 +41,8 @@ def undetermined_rows(estimate: Estimate, data: Data) -> NDArray[np.bool_] | Non
         dependence = _DEPENDENCES[solution]
     if dependence is None:
         return None
-    marks = _core.undetermined_rows(solution, dependence, data.x.blocks, settings)
+    added = np.empty(0) if offsets is None else offsets
+    marks = _core.undetermined_rows(solution, dependence, data.x.blocks, added, settings)
     return marks if marks.any() else None
 
 
@@ -44,6 +51,6 @@ def warn_of_rows(marks: NDArray[np.bool_], first_row: int, what: str) -> None:
     warn(
         f"The data do not determine {counted(count, 'row')} (first: row "
         f"{first_row + int(marks.argmax())}), whose {what} is NaN. Such a row breaks a dependence "
-        "among the fit's columns, as a combination of levels that had no rows does.",
+        "among the fit's columns or effects, as a combination of levels that had no rows does.",
         RankWarning,
     )

@@ -36,6 +36,9 @@ def overidentification_test(
     exogenous = len(regressors) - first_stage.estimate.solution.targets
     if df == 0 or not validity.has_errors:
         return _untestable(solution.targets, None)
+    if robust is not None and df > robust.df_tests:
+        # With so few clusters or times, J would be their number whatever the data.
+        return _untestable(solution.targets, None)._replace(df=df)
     # The residuals' coordinates along the instruments, with the exogenous columns projected out.
     included = solution.status()[:exogenous] == Status.DETERMINED
     skipped = np.count_nonzero(included) + validity.estimate.options.intercept

@@ -64,11 +64,12 @@ def evaluate(
     """Predictions, or residuals if `data` has targets. `first_row` is for messages."""
     settings = (estimate.options.lenient if errors == "nan" else estimate.options).settings
     solution, effects = estimate.solution, estimate.absorbed
+    offsets = None
     with data.explaining(first_row):
         if effects is None:
             values = solution.predict(*data.blocks[:2], settings)
         elif levels:
-            factors, known = effects.find(list(levels))
+            factors, known, offsets = effects.find(list(levels))
             x, y, _ = data.blocks
             values = _core.predict_with_effects(solution, x, y, factors, effects.values, settings)
             values[~known] = np.nan
@@ -81,7 +82,8 @@ def evaluate(
         values[np.isnan(_core.to_floats(data.weights.blocks)[:, 0])] = np.nan
     # Of an array, a row that the data do not determine keeps numpy's prediction of least norm.
     is_coded = estimate.design is not None or estimate.layout.variables is not None
-    if is_coded and not any_row and (marks := undetermined_rows(estimate, data)) is not None:
+    is_checked = (is_coded or effects is not None) and not any_row
+    if is_checked and (marks := undetermined_rows(estimate, data, offsets)) is not None:
         values[marks] = np.nan
         if errors == "raise":
             warn_of_rows(marks, first_row, "prediction")
