@@ -9,6 +9,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from .._data.inputs import Data
 from .._data.totals import Totals
 from .._options import Options
 from .._sources.source import InMemory, Source
@@ -69,9 +70,14 @@ def estimate_rows(
     return solved.complete(estimate)
 
 
-def estimate_totals(totals: Totals, options: Options) -> Estimate:
-    """Solves from the sums alone, for rows that cannot be read again."""
-    estimate = Estimate(totals.moments.solve(options.settings), options, totals.layout)
+def estimate_totals(totals: Totals, options: Options, data: Data | None = None) -> Estimate:
+    """Solves from the sums. If `data` has all their rows, an rss that lost digits is recomputed."""
+    solution = totals.moments.solve(options.settings)
+    estimate = Estimate(solution, options, totals.layout)
     diagnose(Statistics(estimate))
-    warn_of_lost_rss(estimate.solution)
+    if data is None:
+        warn_of_lost_rss(solution)
+    elif solution.rss_needs_rows():
+        residuals = solution.residual_moments(*data.blocks, options.settings)
+        return estimate._replace(solution=solution.with_rss(residuals))
     return estimate

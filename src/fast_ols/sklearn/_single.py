@@ -108,7 +108,7 @@ class _Single(Linear):
         if earlier := getattr(self, "_totals", None):
             totals = earlier + totals
         self._totals = totals
-        solve = partial(_solve_totals, totals, data if is_all else None)
+        solve = partial(estimate_totals, totals, data=data if is_all else None)
         self._solve(solve, data, lambda: _core.Sample(totals.moments).weight)
 
     def _solve(self, solve: _Solve, data: Data, total_weight: Callable[[], float]) -> None:
@@ -116,16 +116,6 @@ class _Single(Linear):
 
     def _must_truncate(self, X: Any) -> bool:
         return False
-
-
-def _solve_totals(totals: Totals, data: Data | None, options: Options) -> Estimate:
-    """Solves from the sums. If `data` has all the rows, an rss that lost digits is recomputed."""
-    estimate = estimate_totals(totals, options)
-    solution = estimate.solution
-    if data is None or not solution.rss_needs_rows():
-        return estimate
-    residuals = solution.residual_moments(*data.blocks, options.settings)
-    return estimate._replace(solution=solution.with_rss(residuals))
 
 
 def _weight_of(data: Data, weights: Any) -> float:
