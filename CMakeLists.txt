@@ -59,7 +59,7 @@ pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE core)
 # Each file would spend most of its time on compiling the same parts of pybind11. So the private
 # names of the binding files must not clash.
-if(SKBUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+if(SKBUILD AND NOT WIN32 AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
 # Optimising pybind11 further takes long and gains nothing. A few loops check every row's code.
