@@ -22,6 +22,8 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 
 
 def unpickled(name, version):
+    if name == "fits_groups" and version > 1:
+        pytest.importorskip("pyarrow", reason="its keys were pandas' Arrow-backed text")
     return pickle.loads((FOLDER / f"version{version}" / f"{name}.pickle").read_bytes())
 
 
@@ -245,7 +247,7 @@ def test_a_save_keeps_links_and_permissions(path):
 
 def test_errors_name_the_path_that_was_given(tmp_path):
     for call in (Accumulator().save, Accumulator.load):
-        with pytest.raises(FileNotFoundError, match=r"absent.total"):
+        with pytest.raises(FileNotFoundError, match=r"absent\W+total"):
             call(tmp_path / "absent" / "total")
 
 
