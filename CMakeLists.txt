@@ -29,9 +29,9 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wn
 include_directories(cpp)
 if(FAST_OLS_WERROR)
   add_compile_options(-Werror)
-  # Newer GCCs say this of any std::optional that holds a shared_ptr.
+  # Newer GCCs say these wrongly, of a std::optional that holds a shared_ptr and of a std::vector.
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-    add_compile_options(-Wno-maybe-uninitialized)
+    add_compile_options(-Wno-maybe-uninitialized -Wno-free-nonheap-object)
   elseif(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
     # Loops join conditions with | and & on purpose, so that they have no branches.
     add_compile_options(-Wno-bitwise-instead-of-logical)
