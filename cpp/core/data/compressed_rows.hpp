@@ -76,7 +76,8 @@ class CompressedRows : public SparseColumns {
                std::is_sorted(indices_ + begin, indices_ + end) &&
                (begin == end || (indices_[begin] >= 0 && indices_[end - 1] < columns()));
     }
-    return sorted_ = sorted;
+    sorted_ = sorted;
+    return sorted;
   }
 
   static void require(bool valid) {
