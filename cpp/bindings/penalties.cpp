@@ -130,7 +130,6 @@ void register_penalties(py::module_& module) {
       .def(py::init([](const Moments& moments) { return Sample{moments}; }))
       .def_readonly("moments", &Sample::moments)
       .def_property_readonly("features", &Sample::features)
-      .def_property_readonly("keeps_rows", [](S s) { return s.table.has_value(); })
       .def_property_readonly("weight",
                              [](S s) {
                                return times_two_to(s.moments.weight().hi,

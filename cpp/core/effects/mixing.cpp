@@ -48,14 +48,7 @@ void Mixing::add(Index c, Extended factor, const Mixing& other, Index d) const {
 
 Moments mixed(const Moments& moments, const Mixing& mixing) {
   const Index p = moments.features, q = mixing.features, columns = mixing.columns();
-  Moments result{q,
-                 columns - q,
-                 moments.tally,
-                 Scaling(columns),
-                 std::vector<double>(columns),
-                 Matrix::zeros(q + 2, 1 + columns, Digits::extended)};
-  result.scaling.weight_exponent = moments.scaling.weight_exponent;
-  result.products.set(0, 0, moments.weight());
+  Moments result = with_zero_columns(moments, q, columns - q);
 
   // The old features' products with each new column.
   const View old_products = moments.products.block(1, 1, p, moments.columns());

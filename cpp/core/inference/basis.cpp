@@ -86,19 +86,4 @@ void Basis::transform(const Panel& panel, const View& out, Upcoming upcoming) co
   }
 }
 
-void unit_coordinates(const Table& table, const Solution& solution, const Basis& basis, Rows rows,
-                      const View& out, Workers& workers) {
-  constexpr Index kHeight = 96;
-  workers.for_ranges(rows.count, 16 * kHeight, [&](Index first, Index count) {
-    Panel panel(table, solution.scaling, {0, 0}, kHeight, solution.row_digits(), Missing::raise);
-    const Matrix unit(kHeight, basis.size(), solution.row_digits());
-    for (Index i = 0; i < count; i += kHeight) {
-      const Rows part = rows.part(first, count).part(i, kHeight);
-      panel.read(part);
-      basis.transform(panel, unit.row_range(0, panel.values().rows));
-      copy(out.row_range(first + i, part.count), unit);
-    }
-  });
-}
-
 }  // namespace fast_ols

@@ -43,8 +43,4 @@ class Basis {
   std::vector<double> column_squares_;
 };
 
-// For each row, [1, x - centre] in the basis's coordinates. Values are not checked.
-void unit_coordinates(const Table& table, const Solution& solution, const Basis& basis, Rows rows,
-                      const View& out, Workers& workers);
-
 }  // namespace fast_ols

@@ -215,20 +215,26 @@ bool are_alike(const Moments& a, const Moments& other) {
   return alike;
 }
 
+Moments with_zero_columns(const Moments& moments, Index features, Index targets) {
+  const Index columns = features + targets;
+  Moments result{features,
+                 targets,
+                 moments.tally,
+                 Scaling(columns),
+                 std::vector<double>(columns),
+                 Matrix::zeros(features + 2, 1 + columns, Digits::extended)};
+  result.scaling.weight_exponent = moments.scaling.weight_exponent;
+  result.products.set(0, 0, moments.weight());
+  return result;
+}
+
 Moments select_features(const Moments& moments, const std::vector<Index>& features) {
   const Index p = std::ssize(features), columns = p + moments.targets;
   for (Index feature : features) {
     if (feature < kZeroColumn || feature >= moments.features)
       throw std::out_of_range("no such column");
   }
-  Moments result{p,
-                 moments.targets,
-                 moments.tally,
-                 Scaling(columns),
-                 std::vector<double>(columns),
-                 Matrix::zeros(p + 2, 1 + columns, Digits::extended)};
-  result.scaling.weight_exponent = moments.scaling.weight_exponent;
-  result.products.set(0, 0, moments.weight());
+  Moments result = with_zero_columns(moments, p, moments.targets);
   for (Index j = 0; j < columns; ++j) {
     const Index from = j < p ? features[j] : moments.features + j - p;
     if (from == kZeroColumn) continue;

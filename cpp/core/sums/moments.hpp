@@ -36,6 +36,9 @@ struct Moments {
 Moments to_moments(Sums sums, const Table& table, const Plan& plan, Moments* earlier,
                    Workers& workers);
 
+// For other columns of the same rows: the tally and the weight are kept, and all else is zero.
+Moments with_zero_columns(const Moments& moments, Index features, Index targets);
+
 Moments merge(const Moments& a, const Moments& b);
 Moments select_features(const Moments& moments, const std::vector<Index>& features);
 

@@ -16,10 +16,6 @@
 
 namespace fast_ols {
 
-// The limit from `set_default_threads`, else OMP_NUM_THREADS, within the CPUs this thread may use.
-int default_threads();
-void set_default_threads(int threads);
-
 // One call's right to use threads, and its way of being interrupted.
 class Workers {
  public:

@@ -19,7 +19,6 @@ _PLAIN_LAYOUTS = {1: Layout(None, None, True), 2: Layout(None, None, False)}
 _DEFAULTS = Options()
 _DEFAULT_WORDS = _DEFAULTS.weight_type, _DEFAULTS.missing, _DEFAULTS.collinear, _DEFAULTS.precision
 _NO_PENALTY = 0.0
-_OTHER_FIELDS = tuple(Estimate._field_defaults.values())
 
 
 def fit(
@@ -105,8 +104,7 @@ def fit(
 
 def _finished(attempt: tuple[_core.Solution, bool], options: Options, layout: Layout) -> Fit:
     solution, is_ordinary = attempt
-    # This skips the Python function that `Estimate(...)` would call.
-    estimate = tuple.__new__(Estimate, (solution, options, layout) + _OTHER_FIELDS)  # noqa: RUF005
+    estimate = Estimate(solution, options, layout)
     if not is_ordinary:
         diagnose(Statistics(estimate))
     return Fit(estimate)

@@ -16,14 +16,13 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
+from .. import _saved
 from .._data.inputs import Data
 from .._errors import require
 from .._lazy import lazy
 
 Plan: TypeAlias = dict[str, Any]
 Block: TypeAlias = list[tuple[str, Any]]
-
-_STATE_VERSION = 2
 
 
 def texts_of(blocks: Iterable[Block]) -> list[str]:
@@ -54,13 +53,10 @@ class FormulaDesign:
         self.plan = plan
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": _STATE_VERSION, "plan": self.plan}
+        return {"version": _saved.VERSION, "plan": self.plan}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] > _STATE_VERSION:
-            raise ValueError(
-                "This formula's fit was saved by a newer fast_ols. Upgrade to open it."
-            )
+        _saved.check_version(state, "This pickled formula")
         self.plan = state["plan"]
 
     @property

@@ -7,7 +7,6 @@ from .fit import Moments, Settings, Solution
 class Sample:
     moments: Moments
     features: int
-    keeps_rows: bool
     weight: float
     def __init__(self, moments: Moments, /) -> None: ...
     def target_variances(self) -> list[float]: ...
