@@ -186,9 +186,7 @@ def test_nanoseconds_are_not_rounded(rng):
         (True, {}, "a number, a duration or None"),
         (5, {"min_obs": 6}, "only 5 rows"),
         (2.5, {"times": DAYS}, "integer"),
-        ("3D", {"times": DAYS, "halflife": 2}, "halflife must be one too"),
         ("0mo", {"times": DAYS}, "positive"),
-        ("12M", {"times": DAYS}, "Write months as"),
         (np.timedelta64(5, "D"), {}, "times= must give"),
         (None, {"times": DAYS, "halflife": "1mo"}, "no fixed length"),
         (np.timedelta64("NaT", "D"), {"times": DAYS}, "positive"),
@@ -205,6 +203,16 @@ def test_nanoseconds_are_not_rounded(rng):
 def test_bad_input(rng, window, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit_rolling(*plain(rng, 10, 1), window, **options)
+
+
+@pytest.mark.parametrize(
+    ("window", "options", "message"),
+    [("3D", {"halflife": 2}, "halflife must be one too"), ("12M", {}, "Write months as")],
+)
+def test_bad_durations_that_pandas_reads(rng, window, options, message):
+    pytest.importorskip("pandas")
+    with pytest.raises((ValueError, TypeError), match=message):
+        fit_rolling(*plain(rng, 10, 1), window, times=DAYS, **options)
 
 
 def test_times_need_only_rise_within_each_group(rng):
